@@ -1,0 +1,1 @@
+"""Daily anomaly monitors for ad metrics and weight-mat inventory."""

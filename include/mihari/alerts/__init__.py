@@ -1,0 +1,1 @@
+"""Findings to Slack, email and the outbox."""

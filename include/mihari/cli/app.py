@@ -1,0 +1,23 @@
+"""The entry point: lists the commands and turns errors into plain messages."""
+
+import sys
+
+import typer
+
+from mihari.errors import MihariError
+
+app = typer.Typer(
+    help="Find what went wrong in ad metrics, mat readings and other numbers.",
+    no_args_is_help=True,
+    add_completion=False,
+    # Typer's own tracebacks can print local variables, and those can hold secrets.
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except MihariError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,41 @@
+"""The base of every block of a monitor file."""
+
+import difflib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, model_validator
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The fix for a word that is not one of `known`.
+
+    >>> suggestion("timzone", ["kind", "timezone"])
+    "did you mean 'timezone'?"
+    """
+    choices = sorted(known)
+    close = difflib.get_close_matches(word, choices, n=1)
+    return f"did you mean {close[0]!r}?" if close else f"use one of {', '.join(choices)}"
+
+
+class Section(BaseModel):
+    # Input is hidden because a URL with a password in it is input too.
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, data: Any) -> Any:
+        for key in data if isinstance(data, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key {key!r}; {suggestion(str(key), cls.model_fields)}")
+        return data
+
+
+def _beside_monitor(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path())
+    return folder / path.expanduser()
+
+
+# A path in a monitor file is relative to that file's folder.
+LocalPath = Annotated[Path, AfterValidator(_beside_monitor)]

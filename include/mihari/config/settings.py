@@ -1,0 +1,38 @@
+"""Where one deployment keeps its results, working files and outbox."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Settings:
+    home: Path
+    results_url: str = field(repr=False)
+    objects_url: str
+
+    @classmethod
+    def at(cls, home: Path) -> "Settings":
+        """Embedded stores, all inside one folder."""
+        return cls(home, f"sqlite:///{home / 'results.db'}", str(home / "objects"))
+
+    @classmethod
+    def from_environment(cls) -> "Settings":
+        """The default home is inside Airflow's, so that tasks and commands share it."""
+        airflow_home = Path(os.environ.get("AIRFLOW_HOME") or "~/airflow")
+        home = Path(os.environ.get("MIHARI_HOME") or airflow_home / "mihari")
+        embedded = cls.at(home.expanduser().resolve())
+        return cls(
+            embedded.home,
+            os.environ.get("MIHARI_RESULTS_URL") or embedded.results_url,
+            os.environ.get("MIHARI_OBJECTS_URL") or embedded.objects_url,
+        )
+
+    @property
+    def warehouse_url(self) -> str:
+        """The database of a monitor that names a table but no connection."""
+        return f"sqlite:///{self.home / 'warehouse.db'}"
+
+    @property
+    def outbox(self) -> Path:
+        return self.home / "outbox"

@@ -1,0 +1,1 @@
+"""Ads, mats and metrics: raw rows to signals, and the words for their faults."""

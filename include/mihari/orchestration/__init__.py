@@ -1,0 +1,1 @@
+"""The DAG builder and Airflow's connections."""

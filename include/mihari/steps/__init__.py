@@ -1,0 +1,1 @@
+"""The pipeline's steps. Airflow tasks and commands call the same functions."""

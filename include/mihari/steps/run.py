@@ -1,0 +1,18 @@
+"""What every step is given."""
+
+from dataclasses import dataclass
+
+from mihari.config.monitor import Monitor
+from mihari.config.settings import Settings
+from mihari.connections import Connections
+from mihari.days import DayRange
+
+
+@dataclass(frozen=True)
+class Run:
+    monitor: Monitor
+    days: DayRange
+    # Tells this run's working files from those of another run of the same days.
+    id: str
+    settings: Settings
+    connections: Connections

@@ -1,0 +1,1 @@
+"""Result tables, their migrations, and the object store."""
