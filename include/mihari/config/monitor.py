@@ -1,14 +1,21 @@
 """One monitor: what it reads, how it judges and whom it tells."""
 
-from typing import Literal
+from typing import Literal, Self
 from zoneinfo import ZoneInfo
 
-
+from pydantic import Field, model_validator
 
 from mihari.config.channels import EmailChannel, SlackChannel
 from mihari.config.layouts import LAYOUTS, KindName, Layout
-from mihari.config.section import Section
+from mihari.config.mats import Mats
+from mihari.config.rules import Rule
+from mihari.config.section import Section, suggestion
 from mihari.config.source import Destination, Source
+
+Grain = Literal["day", "hour"]
+Aggregate = Literal["mean", "sum"]
+
+_ONLY_FOR: dict[str, KindName] = {"aggregate": "metrics", "mats": "mats", "currency": "ads"}
 
 
 class Monitor(Section):
@@ -18,10 +25,29 @@ class Monitor(Section):
     description: str = ""
     timezone: ZoneInfo = ZoneInfo("UTC")
     schedule: str = "0 8 * * *"
-    grain: Literal["day", "hour"] = "day"
+    grain: Grain = "day"
+    aggregate: Aggregate = "mean"
+    currency: str = Field(default="", max_length=8)
+    mats: Mats = Mats()
+    rules: list[Rule] = Field(default_factory=list)
     destination: Destination | None = None
     slack: SlackChannel | None = None
     email: EmailChannel | None = None
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        for key, kind in _ONLY_FOR.items():
+            if key in self.model_fields_set and self.kind != kind:
+                raise ValueError(f"{key!r} is only for the kind {kind}; remove it")
+        if self.grain == "hour" and self.kind != "metrics":
+            raise ValueError(f"{self.kind} are judged by the day; only metrics take grain 'hour'")
+        for rule in self.rules:
+            rule.check_fits(self.kind)
+        for plain in self.source.columns:
+            if plain not in self.layout.columns:
+                fix = suggestion(plain, self.layout.columns)
+                raise ValueError(f"source.columns: {self.kind} have no column {plain!r}; {fix}")
+        return self
 
     @property
     def layout(self) -> Layout:
