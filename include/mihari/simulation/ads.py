@@ -1,0 +1,147 @@
+"""Simulated ad campaigns: impressions, clicks, cost and conversions by day."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mihari.days import DayRange
+from mihari.simulation.faults import (
+    Fault,
+    FaultKind,
+    Faults,
+    RandomFaults,
+    Simulation,
+    draw_faults,
+    numbered,
+    sized_faults,
+)
+
+Floats = NDArray[np.float64]
+# One generator for each named quantity, so that no draw depends on how many others were made.
+Streams = Callable[[str], np.random.Generator]
+
+FAULT_KINDS = {
+    "tracking_break": FaultKind(0, 1, 4),
+    "overspend": FaultKind(3, 1, 3),
+    "cpc_spike": FaultKind(2.5, 1, 3),
+    "delivery_drop": FaultKind(0.15, 1, 4),
+    "click_flood": FaultKind(4, 1, 2),
+}
+_TOUCHES = {
+    "tracking_break": ("conversions",),
+    "overspend": ("impressions", "clicks", "cost", "conversions"),
+    "cpc_spike": ("cost",),
+    "delivery_drop": ("impressions", "clicks", "cost", "conversions"),
+    "click_flood": ("clicks", "cost"),
+}
+
+# Traffic from Monday to Sunday.
+_OFFICE = (1.15, 1.2, 1.2, 1.15, 1.05, 0.55, 0.6)
+_HOME = (0.95, 0.9, 0.9, 0.9, 0.95, 1.15, 1.25)
+
+
+@dataclass(frozen=True)
+class _Campaign:
+    conversions: float
+    conversion_rate: float
+    ctr: float
+    cpc: float
+    week: tuple[float, ...]
+    # Data-driven attribution shares one conversion between campaigns.
+    fractional: bool = False
+    starts_after: int = 0
+
+
+_CAMPAIGNS = {
+    "Brand search": _Campaign(25, 0.06, 0.12, 38, _HOME),
+    "Shopping feed": _Campaign(50, 0.025, 0.012, 21, _HOME, fractional=True),
+    "Generic search": _Campaign(12, 0.03, 0.045, 29, _OFFICE),
+    "Retargeting": _Campaign(8, 0.02, 0.007, 17, _HOME),
+    "App installs": _Campaign(18, 0.04, 0.015, 26, _HOME),
+    "Competitor terms": _Campaign(2, 0.02, 0.025, 64, _OFFICE),
+    "Display prospecting": _Campaign(1.2, 0.004, 0.003, 9, _HOME, fractional=True),
+    "Lookalike audiences": _Campaign(4, 0.015, 0.011, 19, _HOME),
+    "Wholesale leads": _Campaign(0.6, 0.025, 0.035, 95, _OFFICE),
+    "Video awareness": _Campaign(0.3, 0.003, 0.002, 14, _HOME),
+    "Gift sets": _Campaign(3, 0.03, 0.04, 31, _HOME, starts_after=35),
+    "Store visits": _Campaign(1.5, 0.02, 0.02, 24, _OFFICE, starts_after=70),
+}
+
+
+def simulate_ads(
+    days: DayRange, campaigns: int = 12, seed: int = 0, faults: Faults = ()
+) -> Simulation:
+    """Raw ads rows, with cost in yen.
+
+    Planting a fault changes only its own series and days, and a longer range with the same
+    first day extends a shorter one. As on Google Ads, a row of zeros is left out.
+    """
+    names = [numbered(list(_CAMPAIGNS), index) for index in range(campaigns)]
+    given = [] if isinstance(faults, RandomFaults) else sized_faults(faults, names, FAULT_KINDS)
+    market = np.exp(_wander(_streams(seed, "")("market"), len(days), spread=0.08, memory=0.7))
+    frames, planted = [], []
+    for index, name in enumerate(names):
+        campaign = list(_CAMPAIGNS.values())[index % len(_CAMPAIGNS)]
+        streams = _streams(seed, name)
+        rows = _ordinary_days(campaign, days, market, streams).iloc[campaign.starts_after :]
+        own = [fault for fault in given if fault.series == name]
+        if isinstance(faults, RandomFaults):
+            life = DayRange(days.first + timedelta(days=campaign.starts_after), days.last)
+            own = draw_faults(streams("faults"), name, life, FAULT_KINDS, faults)
+        for fault in own:
+            rows = _plant(fault, rows, streams)
+        frames.append(rows[rows["impressions"] > 0].assign(series=name))
+        planted += own
+    columns = ["time", "series", "impressions", "clicks", "cost", "conversions"]
+    return Simulation(pd.concat(frames, ignore_index=True)[columns], tuple(planted))
+
+
+def _streams(seed: int, name: str) -> Streams:
+    return lambda quantity: np.random.default_rng([seed, *f"{name}/{quantity}".encode()])
+
+
+def _wander(rng: np.random.Generator, length: int, spread: float, memory: float) -> Floats:
+    """A first-order autoregression whose standard deviation is `spread`."""
+    path = rng.normal(0, spread, length)
+    for day in range(1, length):
+        path[day] = memory * path[day - 1] + np.sqrt(1 - memory**2) * path[day]
+    return path
+
+
+def _ordinary_days(
+    campaign: _Campaign, days: DayRange, market: Floats, streams: Streams
+) -> pd.DataFrame:
+    def around(usual: float, quantity: str, drift: float, noise: float) -> Floats:
+        slow = _wander(streams(f"{quantity} drift"), len(days), drift, memory=0.985)
+        return usual * np.exp(slow + streams(f"{quantity} noise").normal(0, noise, len(days)))
+
+    time = pd.date_range(days.first, days.last)
+    usual_reach = campaign.conversions / campaign.conversion_rate / campaign.ctr
+    reach = around(usual_reach, "reach", 0.18, 0.1) * np.take(campaign.week, time.weekday) * market
+    impressions = streams("impressions").poisson(reach)
+    clicks = streams("clicks").binomial(impressions, around(campaign.ctr, "ctr", 0.07, 0.06))
+    rate = around(campaign.conversion_rate, "rate", 0.08, 0.1)
+    conversions = streams("conversions").binomial(clicks, rate).astype(float)
+    if campaign.fractional:
+        conversions = (conversions * streams("credit").uniform(0.88, 1.12, len(days))).round(2)
+    # Each click has its own auction price, so the mean of few clicks varies more.
+    prices = streams("prices").gamma(4 * clicks, 1 / 4)
+    cost = (prices * around(campaign.cpc, "cpc", 0.08, 0.05)).round()
+    numbers = {"impressions": impressions, "clicks": clicks, "cost": cost}
+    return pd.DataFrame(numbers, dtype=float).assign(conversions=conversions, time=time)
+
+
+def _plant(fault: Fault, rows: pd.DataFrame, streams: Streams) -> pd.DataFrame:
+    rows = rows.copy()
+    hit = rows["time"].between(pd.Timestamp(fault.first), pd.Timestamp(fault.last))
+    # Rounding at random keeps counts whole without biasing the small ones.
+    rounding = streams(f"{fault.kind} {fault.first}").random(hit.sum())
+    for column in _TOUCHES[fault.kind]:
+        scaled = rows.loc[hit, column].to_numpy() * fault.size
+        rows.loc[hit, column] = np.floor(scaled + rounding)
+    rows["clicks"] = rows["clicks"].clip(upper=rows["impressions"])
+    return rows
