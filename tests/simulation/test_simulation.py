@@ -69,7 +69,7 @@ def test_campaigns_differ_as_real_ones_do():
     assert rows.groupby("series")["time"].min().nunique() == 3
     assert (rows["clicks"] <= rows["impressions"]).all()
     office = rows[rows["series"] == "Generic search"]
-    by_weekday = office.groupby(office["time"].dt.weekday)["clicks"].mean()
+    by_weekday = office.groupby(office["time"].dt.day_of_week)["clicks"].mean()
     assert by_weekday[5] < 0.6 * by_weekday[1]
 
 
@@ -96,7 +96,7 @@ def test_mats_have_the_flaws_of_real_ones():
     assert (rows["weight_g"] % 1 == 0).all()
     assert (rows["weight_g"] < 0).any()
     assert rows.groupby("series")["time"].diff().max() > pd.Timedelta(hours=12)
-    sundays = rows[local.dt.weekday == 6].groupby(["series", local.dt.date])["weight_g"]
+    sundays = rows[local.dt.day_of_week == 6].groupby(["series", local.dt.date])["weight_g"]
     assert (sundays.max() - sundays.min()).max() <= 11
 
 

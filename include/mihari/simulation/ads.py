@@ -121,7 +121,9 @@ def _ordinary_days(
 
     time = pd.date_range(days.first, days.last)
     usual_reach = campaign.conversions / campaign.conversion_rate / campaign.ctr
-    reach = around(usual_reach, "reach", 0.18, 0.1) * np.take(campaign.week, time.weekday) * market
+    reach = (
+        around(usual_reach, "reach", 0.18, 0.1) * np.take(campaign.week, time.day_of_week) * market
+    )
     impressions = streams("impressions").poisson(reach)
     clicks = streams("clicks").binomial(impressions, around(campaign.ctr, "ctr", 0.07, 0.06))
     rate = around(campaign.conversion_rate, "rate", 0.08, 0.1)
