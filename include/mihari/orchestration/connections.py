@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from sqlalchemy import Engine
 
 _PROCESS_CONTEXT = "_AIRFLOW_PROCESS_CONTEXT"
-_TLS_FIX = "Port 465 takes the extra disable_tls, port 587 disable_ssl, and a server without encryption both"
+_TLS_FIX = "In its extra, set disable_tls for port 465, disable_ssl for 587, or both for plain SMTP"
 
 
 class AirflowConnections:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import BinaryIO
 
 from mihari.errors import MihariError
 from mihari.store.keys import Entry, checked
@@ -64,16 +65,19 @@ class FolderObjects:
             ) from None
 
 
-def _write_durably(path: Path, content: bytes, attempts: int = 8) -> None:
+def _write_durably(path: Path, content: bytes) -> None:
+    with _create(path) as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _create(path: Path, attempts: int = 8) -> BinaryIO:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        file = path.open("wb")
+        return path.open("wb")
     except (FileNotFoundError, FileExistsError):
         # A delete elsewhere found the new folder empty and removed it.
         if attempts == 1:
             raise
-        return _write_durably(path, content, attempts - 1)
-    with file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+        return _create(path, attempts - 1)

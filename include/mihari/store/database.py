@@ -1,0 +1,108 @@
+"""Transactions on the results database, which many tasks use at once."""
+
+import sqlite3
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, NullPool, create_engine, exc, func, make_url, select
+
+from mihari.errors import MihariError, UnavailableError
+
+# How long a writer waits its turn. A replay may hold it for minutes.
+_WAIT_SECONDS = 600
+_BACKENDS = ("sqlite", "postgresql", "mysql", "mariadb")
+
+
+class ResultsDatabase:
+    """Holds no connection between transactions, so there is nothing to close."""
+
+    def __init__(self, url: str) -> None:
+        self._url = _parse(url)
+        self._embedded = self._url.get_backend_name() == "sqlite"
+        try:
+            self._engine = create_engine(
+                self._url,
+                poolclass=NullPool,
+                hide_parameters=True,
+                connect_args={"timeout": _WAIT_SECONDS} if self._embedded else {},
+            )
+        except (ImportError, exc.NoSuchModuleError) as error:
+            raise MihariError(f"{self}: {error}. Install that driver, or name another") from None
+        if self._embedded:
+            self._prepare_file()
+
+    def __str__(self) -> str:
+        # A password may also come in the query string.
+        return f"the results store {self._url.set(query={}).render_as_string(hide_password=True)}"
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with explained(str(self)), self._engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def writing(self, lock: str) -> Iterator[Connection]:
+        """One transaction. Writers that name the same lock take turns."""
+        with explained(str(self)), self._engine.begin() as connection:
+            self._take_turn(connection, zlib.crc32(f"{self._url.database} {lock}".encode()))
+            yield connection
+
+    def _take_turn(self, connection: Connection, key: int) -> None:
+        if self._embedded:
+            # A deferred transaction that reads before it writes would fail instead of waiting.
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        elif connection.dialect.name == "postgresql":
+            connection.execute(select(func.pg_advisory_xact_lock(key)))
+        else:
+            # Without this, writers of different monitors deadlock on the gaps between rows.
+            connection.exec_driver_sql("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
+            # MySQL's lock lasts until the connection closes, just after the commit.
+            if not connection.scalar(select(func.get_lock(f"mihari_{key}", _WAIT_SECONDS))):
+                raise UnavailableError(f"{self}: another task kept it busy for {_WAIT_SECONDS} s")
+
+    def _prepare_file(self) -> None:
+        try:
+            Path(self._url.database or "").parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise MihariError(f"{self}: {error.strerror}. Give it a writable folder") from None
+        with self.reading() as connection:
+            _switch_to_wal(connection)
+
+
+@contextmanager
+def explained(place: str) -> Iterator[None]:
+    """Report the driver's own words, without the statement and its thousands of values."""
+    try:
+        yield
+    except exc.DBAPIError as error:
+        passing = isinstance(error, exc.OperationalError | exc.InterfaceError)
+        problem = str(error.orig).strip().partition("\n")[0]
+        raise (UnavailableError if passing else MihariError)(f"{place}: {problem}") from None
+
+
+def _parse(text: str) -> URL:
+    fix = "MIHARI_RESULTS_URL: give the SQLAlchemy URL of a SQLite file, PostgreSQL or MySQL"
+    try:
+        url = make_url(text)
+    except (exc.ArgumentError, ValueError):
+        raise MihariError(fix) from None
+    if url.get_backend_name() not in _BACKENDS or url.database in (None, "", ":memory:"):
+        raise MihariError(f"{fix}, with the database's name")
+    if "@" in (url.host or ""):
+        raise MihariError(f"{fix}, writing any '@' in the password as %40")
+    return url
+
+
+def _switch_to_wal(connection: Connection, attempts: int = 200) -> None:
+    """Readers then never wait. SQLite does not apply its busy timeout to this one statement."""
+    for left in reversed(range(attempts)):
+        try:
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+            return
+        except exc.OperationalError as error:
+            if not left or getattr(error.orig, "sqlite_errorcode", None) != sqlite3.SQLITE_BUSY:
+                raise
+            time.sleep(0.05)

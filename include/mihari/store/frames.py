@@ -1,0 +1,56 @@
+"""Frames into tables and back. A monitor's rows are written and read a range of days at a time."""
+
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import Boolean, Column, ColumnElement, Connection, Date, Double, Select, Table
+
+from mihari.days import DayRange
+
+# Bounds the Python objects alive at once.
+_BATCH_ROWS = 50_000
+
+
+def rows_of(table: Table, monitor: str, days: DayRange | None) -> ColumnElement[bool]:
+    own = table.c.monitor == monitor
+    return own if days is None else own & table.c.day.between(days.first, days.last)
+
+
+def insert_frame(connection: Connection, table: Table, monitor: str, frame: pd.DataFrame) -> None:
+    embedded = connection.dialect.name == "sqlite"
+    for start in range(0, len(frame), _BATCH_ROWS):
+        batch = frame.iloc[start : start + _BATCH_ROWS].assign(monitor=monitor)
+        columns = [_values(batch[column.name], column, embedded) for column in table.columns]
+        rows = list(zip(*columns, strict=True))
+        if embedded:
+            # Plain tuples skip SQLAlchemy's work on each value, which is most of the time.
+            connection.exec_driver_sql(str(table.insert().compile(connection)), rows)
+        else:
+            names = table.columns.keys()
+            connection.execute(table.insert(), [dict(zip(names, r, strict=True)) for r in rows])
+
+
+def read_frame(connection: Connection, query: Select[Any]) -> pd.DataFrame:
+    """The same types with or without rows: NaN for a missing number, None for missing text."""
+    rows = connection.execute(query).all()
+    frame = pd.DataFrame(rows, columns=query.selected_columns.keys(), dtype=object)
+    for name, column in query.selected_columns.items():
+        if isinstance(column.type, Double | Boolean):
+            frame[name] = frame[name].astype(column.type.python_type)
+    return frame
+
+
+def _values(values: pd.Series, column: Column[Any], dates_as_text: bool) -> list[Any]:
+    if isinstance(column.type, Double):
+        # MySQL and most warehouses store neither NaN nor infinity.
+        numbers = values.to_numpy(float, na_value=np.nan)
+        return list(np.where(np.isfinite(numbers), numbers.astype(object), np.array(None)))
+    if isinstance(column.type, Boolean):
+        return values.astype(bool).tolist()
+    codes, distinct = pd.factorize(values)
+    as_text = dates_as_text and isinstance(column.type, Date)
+    known = [date.isoformat(day) for day in distinct] if as_text else distinct.tolist()
+    # A missing value has the code -1.
+    return list(np.array([*known, None], dtype=object)[codes])

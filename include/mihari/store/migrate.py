@@ -1,0 +1,43 @@
+"""Brings the result tables up to date whenever the store is opened."""
+
+import logging
+import threading
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+
+from mihari.errors import MihariError
+from mihari.store.database import ResultsDatabase
+
+log = logging.getLogger(__name__)
+
+# Airflow, or anything else that shares the database, has Alembic's default table.
+VERSION_TABLE = "mihari_version"
+
+# Alembic keeps the running migration in module globals.
+_one_thread = threading.Lock()
+
+
+def migrate(database: ResultsDatabase) -> None:
+    config = Config()
+    folder = Path(__file__).with_name("migrations")
+    config.set_main_option("script_location", str(folder).replace("%", "%%"))
+    known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
+    with database.reading() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+        current = context.get_current_revision()
+    if current == known[0]:
+        return
+    if current is not None and current not in known:
+        raise MihariError(
+            f"{database}: a newer Mihari has migrated these tables to revision {current}. "
+            "Upgrade Mihari here too"
+        )
+    # Alembic reads the revision again, so a task that waited for the lock finds nothing to do.
+    with _one_thread, database.writing("migrations") as connection:
+        config.attributes.update(connection=connection, version_table=VERSION_TABLE)
+        command.upgrade(config, "head")
+    log.info("The tables of %s are at revision %s", database, known[0])

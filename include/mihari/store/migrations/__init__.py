@@ -1,0 +1,1 @@
+"""Alembic migrations of the result tables, one file per revision under versions/."""

@@ -1,0 +1,1 @@
+"""Released revisions are never edited."""

@@ -1,0 +1,71 @@
+"""Verdicts, scores and deliveries."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import op
+
+from mihari.store.types import Name
+
+revision = "001"
+down_revision = None
+
+_OPTIONS: dict[str, Any] = {
+    "sqlite_with_rowid": False,
+    "mysql_charset": "utf8mb4",
+    "mariadb_charset": "utf8mb4",
+}
+
+
+def upgrade() -> None:
+    op.create_table(
+        "mihari_verdicts",
+        *_period_of_a_series(),
+        sa.Column("score", sa.Double),
+        sa.Column("alert", sa.Boolean, nullable=False),
+        sa.Column("status", Name(32), nullable=False),
+        sa.Column("reason", Name(64)),
+        sa.Column("signal", Name(64)),
+        sa.Column("observed", sa.Double),
+        sa.Column("expected", sa.Double),
+        sa.Column("low", sa.Double),
+        sa.Column("high", sa.Double),
+        sa.Column("since", Name(32)),
+        sa.Column("summary", sa.UnicodeText),
+        sa.Column("missing_families", Name(255)),
+        sa.PrimaryKeyConstraint("monitor", "day", "series", "time"),
+        sa.Index("mihari_verdicts_by_series", "monitor", "series", "time", unique=True),
+        **_OPTIONS,
+    )
+    op.create_table(
+        "mihari_scores",
+        *_period_of_a_series(),
+        sa.Column("family", Name(32), nullable=False),
+        sa.Column("detector", Name(64), nullable=False),
+        sa.Column("score", sa.Double),
+        sa.Column("flag", sa.Boolean, nullable=False),
+        sa.PrimaryKeyConstraint("monitor", "day", "series", "time", "family", "detector"),
+        **_OPTIONS,
+    )
+    op.create_table(
+        "mihari_deliveries",
+        sa.Column("monitor", Name(64), nullable=False),
+        sa.Column("channel", Name(64), nullable=False),
+        sa.Column("day", sa.Date, nullable=False),
+        sa.Column("topic", Name(32), nullable=False),
+        sa.Column("subject", Name(512), nullable=False),
+        sa.Column("time", Name(32), nullable=False),
+        sa.Column("run", sa.UnicodeText, nullable=False),
+        sa.Column("delivered_at", sa.DateTime, nullable=False),
+        sa.PrimaryKeyConstraint("monitor", "day", "channel", "topic", "subject", "time"),
+        **_OPTIONS,
+    )
+
+
+def _period_of_a_series() -> list[sa.Column[Any]]:
+    return [
+        sa.Column("monitor", Name(64), nullable=False),
+        sa.Column("series", Name(512), nullable=False),
+        sa.Column("time", Name(32), nullable=False),
+        sa.Column("day", sa.Date, nullable=False),
+    ]

@@ -1,0 +1,84 @@
+"""The result tables as they are today. A change here needs a migration beside it."""
+
+from typing import Any
+
+from sqlalchemy import (
+    Boolean,
+    Column,
+    Date,
+    DateTime,
+    Double,
+    Index,
+    MetaData,
+    PrimaryKeyConstraint,
+    Table,
+    UnicodeText,
+)
+
+from mihari.store.types import Name
+
+# The most that keeps every key within MySQL's 3,072 bytes, at four bytes a character.
+MAX_SERIES_LENGTH = 512
+
+metadata = MetaData()
+
+# Keys start with the monitor and the day, so that a range of days lies together on disk.
+_OPTIONS: dict[str, Any] = {
+    "sqlite_with_rowid": False,
+    "mysql_charset": "utf8mb4",
+    "mariadb_charset": "utf8mb4",
+}
+
+verdicts = Table(
+    "mihari_verdicts",
+    metadata,
+    Column("monitor", Name(64), nullable=False),
+    Column("series", Name(MAX_SERIES_LENGTH), nullable=False),
+    Column("time", Name(32), nullable=False),
+    Column("day", Date, nullable=False),
+    Column("score", Double),
+    Column("alert", Boolean, nullable=False),
+    Column("status", Name(32), nullable=False),
+    Column("reason", Name(64)),
+    Column("signal", Name(64)),
+    Column("observed", Double),
+    Column("expected", Double),
+    Column("low", Double),
+    Column("high", Double),
+    Column("since", Name(32)),
+    Column("summary", UnicodeText),
+    Column("missing_families", Name(255)),
+    PrimaryKeyConstraint("monitor", "day", "series", "time"),
+    Index("mihari_verdicts_by_series", "monitor", "series", "time", unique=True),
+    **_OPTIONS,
+)
+
+scores = Table(
+    "mihari_scores",
+    metadata,
+    Column("monitor", Name(64), nullable=False),
+    Column("series", Name(MAX_SERIES_LENGTH), nullable=False),
+    Column("time", Name(32), nullable=False),
+    Column("day", Date, nullable=False),
+    Column("family", Name(32), nullable=False),
+    Column("detector", Name(64), nullable=False),
+    Column("score", Double),
+    Column("flag", Boolean, nullable=False),
+    PrimaryKeyConstraint("monitor", "day", "series", "time", "family", "detector"),
+    **_OPTIONS,
+)
+
+deliveries = Table(
+    "mihari_deliveries",
+    metadata,
+    Column("monitor", Name(64), nullable=False),
+    Column("channel", Name(64), nullable=False),
+    Column("day", Date, nullable=False),
+    Column("topic", Name(32), nullable=False),
+    Column("subject", Name(MAX_SERIES_LENGTH), nullable=False),
+    Column("time", Name(32), nullable=False),
+    Column("run", UnicodeText, nullable=False),
+    Column("delivered_at", DateTime, nullable=False),
+    PrimaryKeyConstraint("monitor", "day", "channel", "topic", "subject", "time"),
+    **_OPTIONS,
+)

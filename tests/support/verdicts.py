@@ -1,0 +1,54 @@
+"""Small frames of verdicts and scores, written out by hand."""
+
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+DAY = date(2026, 3, 9)
+
+
+def verdict(series, day=DAY, **fields):
+    return {
+        "series": series,
+        "time": day.isoformat(),
+        "day": day,
+        "score": 0.5,
+        "alert": False,
+        "status": "ok",
+        "reason": None,
+        "signal": None,
+        "observed": np.nan,
+        "expected": np.nan,
+        "low": np.nan,
+        "high": np.nan,
+        "since": None,
+        "summary": None,
+        "missing_families": None,
+    } | fields
+
+
+def alert(series, day=DAY, **fields):
+    evidence = {
+        "score": 6.0,
+        "alert": True,
+        "status": "alert",
+        "reason": "conversions_low",
+        "signal": "conversion_rate",
+        "observed": 0.0,
+        "expected": 0.03,
+        "low": 0.01,
+        "high": 0.06,
+        "since": day.isoformat(),
+        "summary": "0 conversions from 412 clicks; about 12 expected",
+    }
+    return verdict(series, day, **evidence | fields)
+
+
+def frame(*rows):
+    return pd.DataFrame(list(rows), columns=list(verdict("")))
+
+
+def scores_of(verdicts):
+    keys = verdicts[["series", "time", "day"]]
+    return keys.assign(family="ewm", detector="hotelling", score=1.5, flag=verdicts["alert"])
