@@ -1,1 +1,5 @@
-"""Arrays in, scores out."""
+"""Arrays in, scores out. `create` gives a detector that learns from the rows of any matrix."""
+
+from mihari.detectors.learned.registry import create
+
+__all__ = ["create"]

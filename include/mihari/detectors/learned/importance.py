@@ -1,0 +1,43 @@
+"""Which columns a fitted detector depends on."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.metrics import roc_auc_score
+
+from mihari.detectors.learned.algorithm import Floats
+from mihari.detectors.learned.detector import Detector
+from mihari.errors import MihariError
+
+
+def permutation_importance(
+    detector: Detector,
+    rows: ArrayLike,
+    labels: ArrayLike | None = None,
+    repeats: int = 5,
+    seed: int = 0,
+) -> Floats:
+    """What shuffling each column among `rows` does, averaged over `repeats` shuffles.
+
+    With `labels` (true for an anomaly), it is the fall in ROC-AUC. Without, it is the mean change
+    in the normalised score. Images get one figure for each position on their last axis.
+    """
+    before = detector.normalised(rows)
+    values, truth = np.asarray(rows, dtype=float), np.asarray(labels, dtype=bool)
+    if len(values) < 2 or repeats < 1:
+        raise MihariError("Permutation importance needs at least two rows and one repeat.")
+    if labels is not None and (truth.shape != before.shape or truth.all() or not truth.any()):
+        raise MihariError("Permutation importance needs one label a row, some true and some false.")
+
+    def effect(after: Floats) -> float:
+        if labels is None:
+            return float(np.abs(after - before).mean())
+        return float(roc_auc_score(truth, before) - roc_auc_score(truth, after))
+
+    random = np.random.default_rng(seed)
+    effects = np.empty((values.shape[-1], repeats))
+    for column, repeat in np.ndindex(effects.shape):
+        shuffled = values.copy()
+        shuffled[..., column] = random.permutation(values[..., column])
+        effects[column, repeat] = effect(detector.normalised(shuffled))
+    importance: Floats = effects.mean(axis=1)
+    return importance

@@ -1,0 +1,93 @@
+"""What the networks share: fixed shapes, so that JAX compiles once for each width of row.
+
+Training runs in rounds, each one compiled scan over a fixed number of fixed-size batches.
+Random numbers come from NumPy, because JAX would compile its generator anew for every shape.
+"""
+
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
+
+import equinox as eqx
+import jax
+import numpy as np
+
+from mihari.detectors.learned.algorithm import Arrays, Floats
+
+Network = TypeVar("Network")
+
+STEPS_PER_ROUND = 50
+SCORING_BATCH = 256
+
+
+class Dense(eqx.Module):
+    weight: jax.Array
+    bias: jax.Array
+
+    @classmethod
+    def drawn(cls, inputs: int, outputs: int, random: np.random.Generator) -> Self:
+        return cls(drawn_weights((inputs, outputs), random), on_device(np.zeros(outputs)))
+
+    def __call__(self, rows: jax.Array) -> jax.Array:
+        return rows @ self.weight + self.bias
+
+
+def on_device(values: Floats) -> jax.Array:
+    array: jax.Array = jax.device_put(values.astype(np.float32))
+    return array
+
+
+def drawn_weights(shape: tuple[int, ...], random: np.random.Generator) -> jax.Array:
+    """Starting weights that keep the variance of their input. The last axis is the output."""
+    return on_device(random.normal(0, np.prod(shape[:-1]) ** -0.5, shape))
+
+
+def drawn_batches(rows: Floats, size: int, random: np.random.Generator) -> jax.Array:
+    """One round's batches, drawn with replacement: their shape is the same for any sample."""
+    return on_device(rows[random.integers(len(rows), size=(STEPS_PER_ROUND, size))])
+
+
+def in_batches(
+    function: Callable[[Network, jax.Array], jax.Array], network: Network, rows: Floats
+) -> Floats:
+    """Apply a compiled function to any number of rows, padded to whole batches."""
+    padding = np.zeros((-len(rows) % SCORING_BATCH, *rows.shape[1:]))
+    batches = np.concatenate([rows, padding]).reshape(-1, SCORING_BATCH, *rows.shape[1:])
+    results = [np.asarray(function(network, on_device(batch))) for batch in batches]
+    return np.concatenate(results, dtype=float)[: len(rows)]
+
+
+def to_arrays(network: Any) -> Arrays:
+    return {f"leaf{n}": np.asarray(leaf) for n, leaf in enumerate(jax.tree.leaves(network))}
+
+
+def from_arrays(like: Network, arrays: Arrays) -> Network:
+    """A network with the structure of `like` and the stored weights."""
+    structure = jax.tree.structure(like)
+    leaves = [on_device(arrays[f"leaf{n}"]) for n in range(structure.num_leaves)]  # type: ignore[attr-defined]
+    network: Network = jax.tree.unflatten(structure, leaves)
+    return network
+
+
+class Progress:
+    """Learning curves, and the weights of the round with the lowest `criterion` so far."""
+
+    def __init__(self, criterion: str) -> None:
+        self._criterion = criterion
+        self._curves: dict[str, list[float]] = {}
+        self._best_round = 0
+        self.best: Arrays = {}
+
+    def record(self, network: Any, **figures: Any) -> None:
+        for name, figure in figures.items():
+            self._curves.setdefault(name, []).append(float(f"{float(figure):.5g}"))
+        curve = self._curves[self._criterion]
+        if not self.best or curve[-1] <= curve[self._best_round - 1]:
+            self._best_round, self.best = len(curve), to_arrays(network)
+
+    @property
+    def rounds_since_best(self) -> int:
+        return len(self._curves[self._criterion]) - self._best_round
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        return {"best_round": self._best_round, "curves": self._curves}

@@ -1,0 +1,107 @@
+"""Distance between a row and its reconstruction by a restricted Boltzmann machine.
+
+Visible units are Gaussian with deviation σ, and hidden units are binary:
+
+    P(h = 1 | v) = sigmoid(v W / σ² + c)        v | h ~ N(h Wᵀ + b, σ²)
+
+It is trained by one-step contrastive divergence. Scoring passes probabilities up and means down,
+with no sampling, so scores repeat.
+
+Catches a row that belongs to none of the clusters. Misses structure that is finer than σ.
+"""
+
+from functools import partial
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from pydantic import PositiveInt
+
+from mihari.detectors.learned.algorithm import Algorithm, Arrays, Floats, Learned, Scorer
+from mihari.detectors.learned.networks import (
+    STEPS_PER_ROUND,
+    Progress,
+    drawn_batches,
+    from_arrays,
+    in_batches,
+    on_device,
+)
+
+BATCH = 64
+PATIENCE = 8
+SIGMA = 0.5
+OPTIMISER = optax.adam(3e-3)
+
+
+class Machine(eqx.Module):
+    weight: jax.Array
+    visible_bias: jax.Array
+    hidden_bias: jax.Array
+
+    def hidden_logits(self, visible: jax.Array) -> jax.Array:
+        return visible @ self.weight / SIGMA**2 + self.hidden_bias
+
+    def visible_means(self, hidden: jax.Array) -> jax.Array:
+        return hidden @ self.weight.T + self.visible_bias
+
+    def free_energy(self, visible: jax.Array) -> jax.Array:
+        quadratic = ((visible - self.visible_bias) ** 2).sum(axis=1) / (2 * SIGMA**2)
+        return (quadratic - jax.nn.softplus(self.hidden_logits(visible)).sum(axis=1)).mean()
+
+
+Training = tuple[Machine, optax.OptState]
+# The rows, uniform numbers that sample the hidden units, and normal ones for the visible units.
+Draws = tuple[jax.Array, jax.Array, jax.Array]
+
+
+class Rbm(Algorithm):
+    hidden: PositiveInt = 64
+    rounds: PositiveInt = 40
+
+    def learn(self, rows: Floats, held_out: Floats) -> Learned:
+        random = np.random.default_rng(self.seed)
+        machine = self._drawn(rows.shape[1], random)
+        training = (machine, OPTIMISER.init(machine))
+        progress = Progress("held_out_error")
+        for _ in range(self.rounds):
+            training, error = _train_round(training, self._draws(rows, random))
+            held_out_error = in_batches(_distances, training[0], held_out).mean()
+            progress.record(training[0], training_error=error, held_out_error=held_out_error)
+            if progress.rounds_since_best >= PATIENCE:
+                break
+        return Learned(progress.best, progress.metrics)
+
+    def scorer(self, arrays: Arrays) -> Scorer:
+        like = self._drawn(1, np.random.default_rng(self.seed))
+        return partial(in_batches, _distances, from_arrays(like, arrays))
+
+    def _drawn(self, columns: int, random: np.random.Generator) -> Machine:
+        weight = random.normal(0, 0.01, (columns, self.hidden))
+        return Machine(*map(on_device, (weight, np.zeros(columns), np.zeros(self.hidden))))
+
+    def _draws(self, rows: Floats, random: np.random.Generator) -> Draws:
+        batches = drawn_batches(rows, BATCH, random)
+        uniform = random.random((STEPS_PER_ROUND, BATCH, self.hidden))
+        return batches, on_device(uniform), on_device(random.normal(size=batches.shape))
+
+
+@jax.jit
+def _distances(machine: Machine, rows: jax.Array) -> jax.Array:
+    rebuilt = machine.visible_means(jax.nn.sigmoid(machine.hidden_logits(rows)))
+    return jnp.sqrt(((rebuilt - rows) ** 2).sum(axis=1))
+
+
+@jax.jit
+def _train_round(training: Training, draws: Draws) -> tuple[Training, jax.Array]:
+    def step(training: Training, draws: Draws) -> tuple[Training, jax.Array]:
+        (machine, state), (batch, uniform, normal) = training, draws
+        hidden = uniform < jax.nn.sigmoid(machine.hidden_logits(batch))
+        dreamt = machine.visible_means(hidden) + SIGMA * normal
+        gradient = jax.grad(lambda one: one.free_energy(batch) - one.free_energy(dreamt))(machine)
+        updates, state = OPTIMISER.update(gradient, state)
+        return (eqx.apply_updates(machine, updates), state), _distances(machine, batch).mean()
+
+    training, errors = jax.lax.scan(step, training, draws)
+    return training, errors.mean()

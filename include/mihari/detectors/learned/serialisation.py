@@ -1,0 +1,81 @@
+"""A fitted detector as bytes: one npz archive of plain arrays and JSON, with no pickles."""
+
+import hashlib
+import io
+import json
+
+import numpy as np
+
+from mihari.detectors.learned.algorithm import Floats, filed, under
+from mihari.detectors.learned.detector import Detector, Model
+from mihari.detectors.learned.registry import create
+from mihari.detectors.learned.scaling import Scaling
+from mihari.errors import MihariError
+
+FORMAT = 1
+DIGEST_SIZE = hashlib.sha256().digest_size
+
+
+class UnreadableModelError(MihariError):
+    """The bytes are damaged, foreign, or would score differently under the installed libraries."""
+
+
+def to_bytes(detector: Detector) -> bytes:
+    """The archive, followed by its SHA-256."""
+    model = detector.model
+    header = {
+        "format": FORMAT,
+        "name": detector.name,
+        "parameters": detector.parameters,
+        "row_shape": model.row_shape,
+        "threshold": model.threshold,
+        "metrics": model.metrics,
+    }
+    arrays = {
+        "header": np.array(json.dumps(header).encode()),
+        "probe_scores": _probe_scores(detector),
+        **filed("columns", vars(model.columns)),
+        **filed("scores", vars(model.scores)),
+        **filed("model", model.arrays),
+    }
+    archive = io.BytesIO()
+    np.savez(archive, **arrays)  # type: ignore[arg-type]
+    return archive.getvalue() + hashlib.sha256(archive.getvalue()).digest()
+
+
+def from_bytes(data: bytes) -> Detector:
+    """A detector that scores as the saved one did, or else `UnreadableModelError`."""
+    archive, digest = data[:-DIGEST_SIZE], data[-DIGEST_SIZE:]
+    try:
+        if hashlib.sha256(archive).digest() != digest:
+            raise ValueError("it is damaged, or is not a Mihari model")
+        return _restored(archive)
+    except Exception as error:  # Another version's arrays can fail in any library, in any way.
+        raise UnreadableModelError(f"Cannot load this model: {error}. Fit it again.") from error
+
+
+def _restored(archive: bytes) -> Detector:
+    with np.load(io.BytesIO(archive), allow_pickle=False) as stored:
+        arrays = dict(stored)
+    header = json.loads(arrays["header"].item())
+    if header["format"] != FORMAT:
+        raise ValueError(f"it has format {header['format']}, and this version reads {FORMAT}")
+    model = Model(
+        row_shape=tuple(header["row_shape"]),
+        columns=Scaling(**under("columns", arrays)),
+        scores=Scaling(**under("scores", arrays)),
+        threshold=header["threshold"],
+        arrays=under("model", arrays),
+        metrics=header["metrics"],
+    )
+    detector = create(header["name"], **header["parameters"]).adopt(model)
+    if not np.allclose(_probe_scores(detector), arrays["probe_scores"], rtol=1e-4, atol=1e-6):
+        raise ValueError("it scores differently under the installed libraries")
+    return detector
+
+
+def _probe_scores(detector: Detector) -> Floats:
+    """The scores of a few fixed rows, which show whether a model still means what it meant."""
+    shape, columns = detector.model.row_shape, detector.model.columns
+    waves = np.sin(np.arange(4 * np.prod(shape))).reshape(4, *shape)
+    return detector.score(columns.centre + waves * np.nan_to_num(columns.spread, posinf=0))
