@@ -4,6 +4,8 @@ import sys
 
 import typer
 
+from mihari.cli.load import load
+from mihari.cli.read import read
 from mihari.errors import MihariError
 
 app = typer.Typer(
@@ -13,6 +15,8 @@ app = typer.Typer(
     # Typer's own tracebacks can print local variables, and those can hold secrets.
     pretty_exceptions_enable=False,
 )
+app.command()(read)
+app.command()(load)
 
 
 def main() -> None:

@@ -14,12 +14,17 @@ class Layout:
     numbers: tuple[str, ...]
     # Rows carry a local day, not an instant.
     dated: bool = False
-    series_optional: bool = False
+    # The name of the only series of a source that has no series column, where that is allowed.
+    lone_series: str | None = None
+    # A column that tells series apart better than their names do.
+    series_id: str | None = None
     numbers_optional: tuple[str, ...] = ()
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return (self.time, self.series, *self.numbers)
+        """Every plain name that a monitor may map."""
+        ids = (self.series_id,) if self.series_id else ()
+        return (self.time, self.series, *ids, *self.numbers)
 
 
 LAYOUTS: dict[KindName, Layout] = {
@@ -29,8 +34,9 @@ LAYOUTS: dict[KindName, Layout] = {
         "campaign",
         ("impressions", "clicks", "cost", "conversions"),
         dated=True,
+        series_id="campaign_id",
         numbers_optional=("impressions", "conversions"),
     ),
-    "mats": Layout("mats", "measured_at", "mat_id", ("weight_g",)),
-    "metrics": Layout("metrics", "timestamp", "series", ("value",), series_optional=True),
+    "mats": Layout("mats", "measured_at", "mat_id", ("weight_g",), lone_series="mat"),
+    "metrics": Layout("metrics", "timestamp", "series", ("value",), lone_series="value"),
 }

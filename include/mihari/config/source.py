@@ -1,10 +1,19 @@
 """Where a monitor reads from and writes to."""
 
-from typing import Self
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
 
 from pydantic import Field, SecretStr, model_validator
 
 from mihari.config.section import LocalPath, Section
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
+DecimalMark = Literal["point", "comma"]
+Unit = Literal["g", "kg", "lb", "currency", "micros"]
+# An S3 URL stays text; anything else is a path.
+Location = Annotated[
+    Annotated[str, Field(pattern="^s3://")] | LocalPath, Field(union_mode="left_to_right")
+]
 
 
 class Database(Section):
@@ -20,20 +29,40 @@ class Database(Section):
         return self
 
 
-class Source(Database):
+class Reading(Section):
+    """What settles a source that could be read in more than one way."""
+
+    # Plain name to the source's own. The series may take several columns; [] takes none.
+    columns: dict[str, str | list[str]] = Field(default_factory=dict)
+    date_order: DateOrder | None = None
+    decimal: DecimalMark | None = None
+    unit: Unit | None = None
+    # The zone of times written without one, if it is not the monitor's.
+    written_in: ZoneInfo | None = None
+    # Column names for a file that has none.
+    header: list[str] | None = None
+    sheet: str | None = None
+
+
+class Source(Database, Reading):
     table: str | None = None
     query: str | None = None
     query_file: LocalPath | None = None
-    file: LocalPath | None = None
-    # Plain name to the source's own. The series may take several columns.
-    columns: dict[str, str | list[str]] = Field(default_factory=dict)
+    file: Location | None = None
+    folder: Location | None = None
+    pattern: str = "*"
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:
-        if sum(bool(x) for x in (self.table, self.query, self.query_file, self.file)) != 1:
-            raise ValueError("give exactly one of 'table', 'query', 'query_file' and 'file'")
-        if self.file and (self.connection or self.url):
-            raise ValueError("a 'file' takes no 'connection' or 'url'")
+        places = (self.table, self.query, self.query_file, self.file, self.folder)
+        if sum(map(bool, places)) != 1:
+            raise ValueError(
+                "give exactly one of 'table', 'query', 'query_file', 'file' and 'folder'"
+            )
+        if (self.file or self.folder) and (self.connection or self.url):
+            raise ValueError("a 'file' or 'folder' takes no 'connection' or 'url'")
+        if self.pattern != "*" and not self.folder:
+            raise ValueError("'pattern' chooses among the files of a 'folder'; remove it")
         return self
 
 

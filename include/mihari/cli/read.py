@@ -1,0 +1,41 @@
+"""mihari read"""
+
+import sys
+from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
+
+from mihari.cli import file_options as options
+from mihari.config.layouts import LAYOUTS, Layout
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def read(
+    file: options.File,
+    kind: options.Kind,
+    timezone: options.Timezone = "UTC",
+    column: options.ColumnOption = None,
+    date_order: options.DateOrderOption = None,
+    decimal: options.DecimalOption = None,
+    unit: options.UnitOption = None,
+    written_in: options.WrittenInOption = None,
+    header: options.HeaderOption = None,
+    sheet: options.SheetOption = None,
+) -> None:
+    """Print a file as it is understood, as CSV."""
+    from mihari.spreadsheet import write_csv
+
+    zone = options.zone_named(timezone)
+    reading = options.reading_from(column, date_order, decimal, unit, written_in, header, sheet)
+    rows = options.read_aloud(file, kind, zone, reading)
+    write_csv(_table(rows, LAYOUTS[kind], zone), sys.stdout)
+
+
+def _table(rows: "pd.DataFrame", layout: Layout, zone: ZoneInfo) -> "pd.DataFrame":
+    keys, numbers = ["time", "series"], list(layout.numbers)
+    if layout.dated:
+        return rows.groupby(keys, observed=True)[numbers].sum(min_count=1).reset_index()
+    rows = rows[keys + numbers].sort_values(keys + numbers)
+    codes, times = rows["time"].dt.tz_convert(zone).factorize()
+    return rows.assign(time=times.map(lambda time: time.isoformat())[codes])

@@ -1,0 +1,246 @@
+"""Blocks of cells to raw rows: totals dropped, values read and bad cells found."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+
+from mihari.config.source import Reading
+from mihari.days import DayRange
+from mihari.errors import MihariError
+from mihari.sources import limits, spellings
+from mihari.sources.columns import LOADED, column_option
+from mihari.sources.names import join_keys, read_key, series_of, starts, where
+from mihari.sources.numbers import NumberReader
+from mihari.sources.sheet import AmbiguousError, Block, Cells, Mask, Sheet, as_text
+from mihari.sources.times import TimeReader, to_days, to_instants, within_limits
+
+_COUNTS = ("impressions", "clicks")
+_LARGEST = 1e15
+# What a spreadsheet or a float column leaves of a long id.
+_ROUNDED_ID = r"\d([.,]\d+)?e\+\d+$"
+
+# The rows that have a fault, the plain column it is in, and what to say of the cell.
+Fault = tuple[Mask, str | None, str]
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    """A block's rows. Bad ones are among them, set aside, if their series and time are known."""
+
+    rows: pd.DataFrame
+    bad: int
+    # Finding a line's number can mean reading the file again, so it waits until it is needed.
+    first_fault: Callable[[], str]
+
+
+class Cleaner:
+    """Cleans the blocks of one sheet, learning how it writes dates and numbers."""
+
+    def __init__(self, sheet: Sheet, reading: Reading, zone: ZoneInfo) -> None:
+        self.sheet = sheet
+        self.columns = sheet.columns
+        self.layout = layout = sheet.columns.layout
+        self.zone = zone
+        says_utc = re.search(r"(?i)[ _(\[]utc\b", self.columns.title(layout.time))
+        self.written_in = reading.written_in or (ZoneInfo("UTC") if says_utc else zone)
+        self.times = TimeReader(reading.date_order)
+        blanks = spellings.BLANKS + (() if layout.dated else spellings.NO_READING)
+        self.numbers = NumberReader(blanks, reading.decimal, sheet.semicolons)
+        self.may_hide_series = layout.series not in {*self.columns.taken, *reading.columns}
+
+    def sightings(self) -> Iterator[pd.DataFrame]:
+        """When each id went by which name, over the sheet's whole history."""
+        if self.layout.series_id in self.columns.taken:
+            sheet = self.sheet
+            blocks = sheet.firsts() if sheet.firsts else sheet.blocks(self.columns.keys, None)
+            yield from _patiently(self._keys, (block for block in blocks if not block.ragged))
+
+    def clean(self, days: DayRange | None, names: dict[str, str]) -> Iterator[Cleaned]:
+        blocks = self.sheet.blocks(self.columns.positions(*self.columns.taken), days)
+        return _patiently(lambda block: self._clean(block, days, names), blocks)
+
+    def _clean(self, block: Block, days: DayRange | None, names: dict[str, str]) -> Cleaned:
+        rows = self._keys(block)
+        if "series_id" in rows:
+            rows["series"] = series_of(_key(rows, "series_id"), _key(rows, "name"), names)
+        else:
+            rows = rows.rename(columns={"name": "series"})
+        blank, number_faults = self._read_numbers(block, rows)
+        key_faults = self._key_faults(block, rows)
+        wanted = ~self._not_data(block, rows, blank) & ~self._outside(rows["time"], days)
+        faults = [(mask & wanted, plain, say) for mask, plain, say in key_faults + number_faults]
+        bad = np.logical_or.reduce([mask for mask, _, _ in faults])
+        placed = rows["time"].notna().to_numpy() & ~self._nameless(rows)
+        self._refuse_other_shapes(block, rows, wanted & placed)
+        rows.loc[bad, list(self.layout.numbers)] = np.nan
+        rows["set_aside"] = bad
+        if "currency" in self.columns.taken:
+            rows["currency"] = read_key(self._cells(block, "currency"))
+        # An ad row of blanks is a day of zeros, but a blank reading is no reading.
+        keep = wanted & placed & (bad | ~blank | self.layout.dated)
+        rows = rows.set_axis(block.rows)[keep]
+        return Cleaned(rows, int(bad.sum()), lambda: self._describe(block, faults, bad))
+
+    def _cells(self, block: Block, plain: str) -> Cells:
+        return block.cells[self.columns.taken[plain][0]]
+
+    def _keys(self, block: Block) -> pd.DataFrame:
+        layout, taken = self.layout, self.columns.taken
+        parts = [read_key(block.cells[at]) for at in taken.get(layout.series, ())]
+        lone = pd.Categorical.from_codes(
+            np.zeros(len(block.rows), int), pd.Index([layout.lone_series or ""])
+        )
+        name = join_keys(parts) if parts else lone
+        rows = pd.DataFrame({"time": self._read_times(block, layout.time, name), "name": name})
+        if layout.series_id and layout.series_id in taken:
+            ids = read_key(self._cells(block, layout.series_id))
+            blank = ids.categories.isin(spellings.BLANKS)
+            rows["series_id"] = read_key(ids.categories.where(~blank, "").tolist())[ids.codes]
+        return rows
+
+    def _read_times(self, block: Block, plain: str, name: pd.Categorical) -> "pd.Series[Any]":
+        with self._placing(block, plain):
+            clock, east = self.times.read(self._cells(block, plain))
+        if self.layout.dated:
+            return to_days(within_limits(clock), east, self.written_in, self.zone)
+        return to_instants(within_limits(clock), east, self.written_in, name.codes)
+
+    def _read_numbers(self, block: Block, rows: pd.DataFrame) -> tuple[Mask, list[Fault]]:
+        """Add the number columns to `rows`. Gives the rows with only blanks, and the faults."""
+        cells = {n: self._cells(block, n) for n in self.layout.numbers if n in self.columns.taken}
+        counts = [cells[name] for name in cells if name in _COUNTS]
+        self.numbers.learn([cells[name] for name in cells if name not in _COUNTS], counts)
+        # In a loaded table, a null says that the file had no such column.
+        zeros = self.layout.dated and LOADED not in self.columns.header
+        rows[list(self.layout.numbers)] = np.nan
+        all_blank = np.ones(len(rows), dtype=bool)
+        faults: list[Fault] = []
+        for plain in cells:
+            with self._placing(block, plain):
+                values, blank = self.numbers.read(cells[plain])
+            if unit := self.columns.units.get(plain):
+                values = np.round(values * spellings.UNITS[plain][unit][0], 6)
+            faults.append(
+                (np.isnan(values) & ~blank, plain, "is not a number; correct or empty it")
+            )
+            faults.append((np.abs(values) > _LARGEST, plain, "is too large to be real; correct it"))
+            if self.layout.dated:
+                faults.append((values < 0, plain, "is below zero; correct it"))
+            rows[plain] = np.where(blank & zeros, 0.0, values)
+            all_blank &= blank
+        if "result_type" in self.columns.taken:
+            aims = read_key(self._cells(block, "result_type"))
+            rows.loc[starts(aims, f".*({spellings.NOT_CONVERSIONS})"), "conversions"] = np.nan
+        return all_blank, faults
+
+    def _key_faults(self, block: Block, rows: pd.DataFrame) -> list[Fault]:
+        layout, series = self.layout, _key(rows, "series")
+        named_by = layout.series if layout.series in self.columns.taken else layout.series_id
+        years = f"from {limits.EARLIEST.year} to {limits.LATEST.year}"
+        too_long = f"is over {limits.NAME_LENGTH} characters, which is the limit; shorten it"
+        uneven = "its cells do not line up with the header; look for a stray or missing separator"
+        faults: list[Fault] = [
+            (np.full(len(rows), block.ragged), None, uneven),
+            (rows["time"].isna().to_numpy(), layout.time, f"is not a date {years}; correct it"),
+            (where(series, lambda name: not name), named_by, "names no series; fill it in"),
+            (where(series, lambda name: len(name) > limits.NAME_LENGTH), named_by, too_long),
+        ]
+        if "series_id" in rows:
+            fix = f"download it again, or go by names with {column_option('campaign_id', '')}"
+            rounded = starts(_key(rows, "series_id"), _ROUNDED_ID)
+            faults.append((rounded, layout.series_id, f"is an id that has lost digits; {fix}"))
+        return faults
+
+    def _nameless(self, rows: pd.DataFrame) -> Mask:
+        return where(_key(rows, "series"), lambda name: not 0 < len(name) <= limits.NAME_LENGTH)
+
+    def _not_data(self, block: Block, rows: pd.DataFrame, blank: Mask) -> Mask:
+        """Totals, footers, repeated headers and empty lines."""
+        series = _key(rows, "series")
+        unnamed = where(series, lambda name: name in spellings.BLANKS)
+        skip = np.zeros(len(rows), dtype=bool)
+        if self.layout.dated:
+            skip = starts(series, f"--$|{spellings.DAILY_TOTAL}")
+            skip |= unnamed & ("period_end" in self.columns.taken)
+        undated = rows["time"].isna().to_numpy()
+        if undated.any():
+            text = read_key(self._cells(block, self.layout.time))
+            title = self.columns.header[self.columns.taken[self.layout.time][0]]
+            total = starts(series, spellings.TOTAL) | starts(text, spellings.TOTAL)
+            total |= unnamed & where(text, lambda cell: cell in spellings.BLANKS)
+            skip |= undated & (blank | total | where(text, lambda cell: cell == title))
+        return skip
+
+    def _outside(self, times: "pd.Series[Any]", days: DayRange | None) -> Mask:
+        if days is None:
+            return np.zeros(len(times), dtype=bool)
+        if self.layout.dated:
+            early, late = times < pd.Timestamp(days.first), times > pd.Timestamp(days.last)
+        else:
+            start, end = days.instants(self.zone)
+            early, late = times < start, times >= end
+        return (early | late).to_numpy()
+
+    def _refuse_other_shapes(self, block: Block, rows: pd.DataFrame, data: Mask) -> None:
+        if "period_end" in self.columns.taken and not block.ragged:
+            ends = self._read_times(block, "period_end", _key(rows, "series"))
+            longer = data & (ends > rows["time"]).to_numpy()
+            if longer.any():
+                cell = self._cell(block, int(longer.argmax()), "period_end")
+                raise MihariError(f"{cell} ends a period of several days; download it split by day")
+        unused = self.columns.unused
+        hidden = self.may_hide_series and unused and "series_id" not in rows
+        if hidden and rows["time"][data].duplicated().sum() * 4 > data.sum():
+            plain = self.layout.series
+            raise MihariError(
+                f"{self.sheet.name}: times repeat, and no column names a series; choose among "
+                f"{unused} with {column_option(plain)}, or say there is one with --column {plain}="
+            )
+
+    def _describe(self, block: Block, faults: list[Fault], bad: Mask) -> str:
+        at = int(bad.argmax())
+        plain, problem = next((plain, problem) for mask, plain, problem in faults if mask[at])
+        return f"{self._cell(block, at, plain)} {problem}"
+
+    def _cell(self, block: Block, at: int, plain: str | None) -> str:
+        def shown(position: int) -> str:
+            cell = block.cells[position][at]
+            return repr(as_text(cell.as_py() if hasattr(cell, "as_py") else cell)[:60])
+
+        if self.sheet.place:
+            row = self.sheet.place(int(block.rows[at]))
+        else:
+            row = f"the row of {', '.join(map(shown, self.columns.keys))}"
+        if plain is None:
+            return f"{self.sheet.name}, {row}:"
+        cell = shown(self.columns.taken[plain][0])
+        return f"{self.sheet.name}, {row}, column {self.columns.title(plain)}: {cell}"
+
+    @contextmanager
+    def _placing(self, block: Block, plain: str) -> Iterator[None]:
+        try:
+            yield
+        except AmbiguousError as error:
+            cell = self._cell(block, error.position, plain)
+            raise AmbiguousError(f"{cell} {error}", error.position) from None
+
+
+def _key(rows: pd.DataFrame, name: str) -> pd.Categorical:
+    return pd.Categorical(rows[name])
+
+
+def _patiently(read: Callable[[Block], Any], blocks: Iterable[Block]) -> Iterator[Any]:
+    """Read each block, leaving the ambiguous ones until the others have had their say."""
+    waiting = []
+    for block in blocks:
+        try:
+            yield read(block)
+        except AmbiguousError:
+            waiting.append(block)
+    yield from map(read, waiting)

@@ -1,0 +1,141 @@
+"""CSV and TSV files, plain or gzipped."""
+
+import codecs
+import csv
+import gzip
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from mihari.config.layouts import Layout
+from mihari.config.source import Reading
+from mihari.days import DayRange
+from mihari.errors import MihariError
+from mihari.sources import limits
+from mihari.sources.columns import match_columns
+from mihari.sources.headers import TITLE_ROWS, find_header
+from mihari.sources.sheet import Block, Sheet
+
+BLOCK_BYTES = 2**23
+_SAMPLE_BYTES = 2**20
+_ENCODINGS = ["utf_8", "utf_16", "cp932", "cp1252"]
+_SEPARATORS = ",\t;|"
+
+
+def open_delimited(path: Path, name: str, layout: Layout, reading: Reading) -> Sheet:
+    with path.open("rb") as raw:
+        zipped = raw.read(2) == b"\x1f\x8b"
+    encoding, sample = _sample(path, name, zipped)
+    tops = {s: list(islice(_records(sample, s), TITLE_ROWS)) for s in _SEPARATORS}
+    separator, skip, header = find_header(name, tops, layout, reading)
+    text = _Text(path, name, zipped, encoding, separator, skip, len(header))
+    columns = match_columns(name, header, layout, reading)
+    return Sheet(name, columns, text.blocks, text.place, semicolons=separator == ";")
+
+
+def _sample(path: Path, name: str, zipped: bool) -> tuple[str, str]:
+    """The file's encoding and its first lines."""
+    with gzip.open(path) if zipped else path.open("rb") as raw:
+        data = raw.read(_SAMPLE_BYTES)
+        if zipped:
+            raw.seek(limits.FILE_BYTES + 1)
+            limits.check(name, raw.tell(), limits.FILE_BYTES, "bytes unpacked", "split the file")
+    if len(data) == _SAMPLE_BYTES and not data.startswith(codecs.BOM_UTF16_LE):
+        data = data.rpartition(b"\n")[0] or data
+    found = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
+    if found is None:
+        raise MihariError(f"{name}: not CSV, TSV, Excel or Parquet; save it as CSV in UTF-8")
+    return found.encoding, str(found)
+
+
+def _records(text: str, separator: str) -> Iterator[list[str]]:
+    try:
+        yield from csv.reader(io.StringIO(text, newline=""), delimiter=separator)
+    except csv.Error:
+        return
+
+
+@dataclass(frozen=True)
+class _Text:
+    path: Path
+    name: str
+    zipped: bool
+    encoding: str
+    separator: str
+    # Records before the data, the header included.
+    skip: int
+    width: int
+
+    def blocks(self, positions: list[int], days: DayRange | None) -> Iterator[Block]:
+        """Rows are numbered as records of the file, from 1."""
+        uneven: dict[int, str] = {}
+        start = 1
+        for batch in self._batches(positions, uneven):
+            numbers = np.arange(start, start + len(batch) + len(uneven))
+            numbers = numbers[~np.isin(numbers, list(uneven))][: len(batch)]
+            start = int(numbers.max(initial=start - 1)) + 1
+            titles = int((numbers <= self.skip).sum())
+            if len(batch) > titles:
+                cells = dict(zip(positions, batch.slice(titles).columns, strict=True))
+                yield Block(cells, numbers[titles:])
+        yield from self._uneven_blocks(positions, uneven)
+
+    def place(self, record: int) -> str:
+        opened = gzip.open if self.zipped else open
+        with opened(self.path, "rt", encoding=self.encoding, errors="replace", newline="") as text:
+            reader = csv.reader(text, delimiter=self.separator)
+            for _ in islice(reader, record - 1):
+                pass
+            return f"line {reader.line_num + 1}"
+
+    def _batches(self, positions: list[int], uneven: dict[int, str]) -> Iterator[pa.RecordBatch]:
+        def put_aside(row: pa.csv.InvalidRow) -> str:
+            uneven[row.number] = row.text
+            return "skip"
+
+        names = [str(at) for at in range(self.width)]
+        wanted = [names[at] for at in positions]
+        with pa.input_stream(str(self.path), "gzip" if self.zipped else None) as stream:
+            yield from pyarrow.csv.open_csv(
+                stream,
+                pyarrow.csv.ReadOptions(
+                    use_threads=False,
+                    block_size=BLOCK_BYTES,
+                    column_names=names,
+                    encoding=self.encoding,
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.separator,
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=put_aside,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())
+                ),
+            )
+
+    def _uneven_blocks(self, positions: list[int], uneven: dict[int, str]) -> Iterator[Block]:
+        """Rows of another width: harmless if only unused or empty cells are short or over."""
+        groups: dict[bool, dict[int, list[str]]] = {False: {}, True: {}}
+        for number, text in uneven.items():
+            if number <= self.skip:
+                continue
+            if text.count('"') % 2 and re.search("[\r\n].", text):
+                place = f"{self.name}, {self.place(number)}"
+                raise MihariError(f"{place}: a quotation mark is never closed; close or remove it")
+            cells = next(_records(text, self.separator), [])
+            ragged = len(cells) <= positions[-1] or any(map(str.strip, cells[self.width :]))
+            groups[ragged][number] = cells + [""] * self.width
+        for ragged, rows in groups.items():
+            if rows:
+                columns = {at: [row[at] for row in rows.values()] for at in positions}
+                yield Block(dict(columns), np.array(list(rows)), ragged)

@@ -1,0 +1,126 @@
+"""Cells to numbers, whatever their separators and currency signs."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from mihari.config.source import DecimalMark
+from mihari.sources.columns import option
+from mihari.sources.sheet import AmbiguousError, Cells, Mask, as_array, as_mask, as_text, distinct
+
+_CURRENCY = r"[A-Z]{0,2}\p{Sc}|円|\b(USD|EUR|JPY|GBP|CAD|AUD|CHF|INR|BRL|KRW|CNY|SEK)\b"
+_SHAPE = r"^[+-]?((\d+|[1-9]\d{{0,2}}({0}\d\d\d?)*{0}\d\d\d)({1}\d*)?|{1}\d+)([eE][+-]?\d+)?$"
+_VALID: dict[DecimalMark, str] = {
+    "point": _SHAPE.format("[, ']", r"\."),
+    "comma": _SHAPE.format("[. ']", ","),
+}
+_GROUPED = r"^[+-]?[1-9]\d{{0,2}}[{0}]\d\d\d$"
+# How a cell that is already a number is written among cells of text.
+_EXACT = r"^-?\d\.\d{17}e[+-]\d+$"
+
+
+@dataclass
+class NumberReader:
+    """Reads one source's numbers, and remembers its decimal mark once a cell has shown it."""
+
+    blanks: tuple[str, ...]
+    mark: DecimalMark | None
+    # Semicolons suggest a country where 1.234 is over a thousand.
+    doubt_points: bool
+
+    def learn(self, amounts: list[Cells], counts: list[Cells]) -> None:
+        """Take the mark that more cells need. Counts are whole, so 1,234 clicks show it too."""
+        if self.mark:
+            return
+        lead = sum(_lead(text) for text in map(_distinct_text, amounts + counts))
+        if not lead:
+            lead = sum(
+                _matches(text, _GROUPED.format(",")).sum()
+                - _matches(text, _GROUPED.format(".")).sum()
+                for text in map(_distinct_text, counts)
+            )
+        if lead:
+            self.mark = "point" if lead > 0 else "comma"
+
+    def read(self, cells: Cells) -> tuple[NDArray[np.float64], Mask]:
+        """The numbers, NaN where there is none, and which of those cells are blank."""
+        array = as_array(cells, _exactly)
+        if _is_number(array):
+            values = _floats(array)
+            return values, np.isnan(values)
+        if self.mark == "point" and (plain := _plain(array)) is not None:
+            return plain, as_mask(array.is_null())
+        values, codes = distinct(array)
+        text = _tidy(values)
+        if self.mark is None:
+            self._refuse_doubt(text, codes)
+        blank = as_mask(pc.is_in(text, pa.array(self.blanks)))
+        return _parse(text, self.mark or "point")[codes], blank[codes]
+
+    def _refuse_doubt(self, text: pa.Array, codes: NDArray[np.intp]) -> None:
+        doubtful = _matches(text, _GROUPED.format(",." if self.doubt_points else ","))[codes]
+        if doubtful.any():
+            fix = option("decimal", "point or comma")
+            problem = f"may be decimals or thousands; name the decimal mark with {fix}"
+            raise AmbiguousError(problem, int(doubtful.argmax()))
+
+
+def _exactly(value: Any) -> str:
+    return f"{float(value):.17e}" if isinstance(value, float | Decimal) else as_text(value)
+
+
+def _is_number(array: pa.Array) -> bool:
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_null)
+    return any(test(array.type) for test in tests)
+
+
+def _floats(array: pa.Array) -> NDArray[np.float64]:
+    # Arrow's direct cast of a decimal can be off in the last digit.
+    exact = array.cast(pa.string()) if pa.types.is_decimal(array.type) else array
+    return np.array(exact.cast(pa.float64(), safe=False), dtype=np.float64)
+
+
+def _plain(array: pa.Array) -> NDArray[np.float64] | None:
+    """The fast way, for a column that needs no tidying."""
+    try:
+        values = _floats(array)
+    except pa.ArrowException:
+        return None
+    return None if np.isnan(values).any() else values
+
+
+def _distinct_text(cells: Cells) -> pa.Array:
+    array = as_array(cells, _exactly)
+    return pa.array([], pa.string()) if _is_number(array) else _tidy(distinct(array)[0])
+
+
+def _tidy(values: pa.Array) -> pa.Array:
+    text = pc.utf8_normalize(values.cast(pa.string()).fill_null(""), "NFKC")
+    text = pc.replace_substring_regex(text, _CURRENCY, "")
+    text = pc.replace_substring(pc.replace_substring(text, "−", "-"), "’", "'")
+    text = pc.utf8_trim_whitespace(text)
+    return pc.replace_substring_regex(text, r"^\( *(.*\d) *\)$|^- +(.*)$", r"-\1\2")
+
+
+def _matches(text: pa.Array, pattern: str) -> Mask:
+    return as_mask(pc.match_substring_regex(text, pattern))
+
+
+def _lead(text: pa.Array) -> int:
+    """How many more cells make sense with a decimal point than with a decimal comma."""
+    typed = _matches(text, _EXACT).sum()
+    return int(
+        _matches(text, _VALID["point"]).sum() - typed - _matches(text, _VALID["comma"]).sum()
+    )
+
+
+def _parse(text: pa.Array, mark: DecimalMark) -> NDArray[np.float64]:
+    exact = _matches(text, _EXACT)
+    bare = pc.replace_substring_regex(text, r"^\+|[, ']" if mark == "point" else r"^\+|[. ']", "")
+    bare = pc.if_else(exact, text, pc.replace_substring(bare, ",", "."))
+    return _floats(pc.if_else(exact | _matches(text, _VALID[mark]), bare, None))

@@ -1,0 +1,95 @@
+"""What can only be judged across a whole reading: bad rows, currencies and size."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from mihari.errors import MihariError
+from mihari.sources import limits
+from mihari.sources.cleaning import Cleaned
+from mihari.sources.columns import column_option
+from mihari.sources.sheet import Sheet
+from mihari.sources.spellings import BLANKS
+
+_FEW_ROWS = 10
+_FEW_SHARE = 0.01
+
+# A time, and the sheet and row that have it.
+_Edge = tuple[pd.Timestamp, Sheet, int]
+
+
+@dataclass
+class Tally:
+    # Whether a few bad rows may be set aside, as in a run. A run also has its days given.
+    lenient: bool
+    rows: int = 0
+    bad: int = 0
+    series: set[str] = field(default_factory=set)
+    _first_fault: str = ""
+    _currencies: dict[str, str] = field(default_factory=dict)
+    _edges: list[_Edge] = field(default_factory=list)
+
+    def count(self, sheet: Sheet, blocks: Iterable[Cleaned]) -> Iterator[pd.DataFrame]:
+        for block in blocks:
+            if block.bad and not self.lenient:
+                raise MihariError(block.first_fault())
+            if block.bad and not self.bad:
+                self._first_fault = block.first_fault()
+            self.bad += block.bad
+            if len(block.rows):
+                yield self._admit(sheet, block.rows)
+
+    def faults(self) -> str:
+        rows = "1 bad row" if self.bad == 1 else f"{self.bad:,} bad rows"
+        return f"set aside {rows}, starting with {self._first_fault}"
+
+    def refuse_many_faults(self) -> None:
+        if self.bad > min(max(_FEW_ROWS, _FEW_SHARE * self.rows), self.rows):
+            raise MihariError(
+                f"too many bad rows to set aside ({self.bad:,}, against {self.rows:,} good ones), "
+                f"starting with {self._first_fault}"
+            )
+
+    def _admit(self, sheet: Sheet, rows: pd.DataFrame) -> pd.DataFrame:
+        series = pd.Categorical(rows["series"])
+        used = np.bincount(series.codes, minlength=len(series.categories)) > 0
+        rows["series"] = series.set_categories(series.categories[used])
+        self.rows += int((~rows["set_aside"]).sum())
+        self.series.update(series.categories[used].tolist())
+        fix = f"check that {sheet.columns.layout.series} is the right column, or split the data"
+        limits.check(sheet.name, len(self.series), limits.SERIES, "series", fix)
+        if not self.lenient:
+            self._check_span(sheet, rows["time"])
+        if "currency" in rows:
+            self._check_currencies(sheet, rows[["series", "currency"]].drop_duplicates())
+        return rows.drop(columns="currency", errors="ignore").reset_index(drop=True)
+
+    def _check_span(self, sheet: Sheet, times: "pd.Series[pd.Timestamp]") -> None:
+        new = [(times.min(), sheet, int(times.idxmin())), (times.max(), sheet, int(times.idxmax()))]
+        edges = sorted(self._edges + new, key=lambda edge: edge[0])
+        self._edges = first, last = [edges[0], edges[-1]]
+        days = (last[0] - first[0]).days + 1
+        if days > limits.SPAN_DAYS:
+            ends = " to ".join(
+                f"{time.date()} ({_place(at, row)})" for time, at, row in self._edges
+            )
+            fix = f"they run from {ends}; correct the stray date"
+            limits.check(sheet.name, days, limits.SPAN_DAYS, "days between its dates", fix)
+        size = days * len(self.series)
+        limits.check(sheet.name, size, limits.SERIES_DAYS, "series-days", "keep fewer days")
+
+    def _check_currencies(self, sheet: Sheet, pairs: pd.DataFrame) -> None:
+        for row, series, currency in pairs[~pairs["currency"].isin(BLANKS)].itertuples():
+            known = self._currencies.setdefault(series, currency.upper())
+            if known != currency.upper():
+                raise MihariError(
+                    f"{_place(sheet, row)}: {series!r} has costs in two currencies, {known} and "
+                    f"{currency}; convert them, or make the currency part of the series by giving "
+                    f"{column_option('campaign')} for both columns"
+                )
+
+
+def _place(sheet: Sheet, row: int) -> str:
+    return f"{sheet.name}, {sheet.place(row)}" if sheet.place else sheet.name

@@ -1,0 +1,33 @@
+"""CSV that is safe to open in a spreadsheet."""
+
+import re
+from pathlib import Path
+from typing import TextIO
+
+import pandas as pd
+
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+
+
+def write_csv(frame: pd.DataFrame, target: Path | TextIO) -> None:
+    """Write `frame`, with an apostrophe before each text cell that would run as a formula.
+
+    >>> import sys
+    >>> write_csv(pd.DataFrame({"series": ["=1+1", "-5"], "value": [-1.5, 2]}), sys.stdout)
+    series,value
+    '=1+1,-1.5
+    -5,2
+    """
+    safe = frame.copy(deep=False)
+    for name in frame.columns:
+        if frame[name].dtype.kind == "O":
+            risky = [cell for cell in frame[name].unique() if _runs(cell)]
+            if risky:
+                cells = frame[name].astype(object)
+                safe[name] = cells.mask(cells.isin(risky), cells.map("'{}".format))
+    safe.to_csv(target, index=False, lineterminator="\n", float_format="%.15g")
+
+
+def _runs(cell: object) -> bool:
+    return isinstance(cell, str) and bool(_FORMULA.match(cell)) and not _NUMBER.fullmatch(cell)
