@@ -1,0 +1,116 @@
+"""One monitor to one DAG."""
+
+import inspect
+import re
+from collections.abc import Callable
+from datetime import timedelta
+
+from airflow.providers.standard.operators.python import PythonOperator
+from airflow.sdk import DAG, Asset, TaskGroup
+
+from mihari.config.families import FAMILIES
+from mihari.config.monitor import Monitor
+from mihari.orchestration import tasks
+from mihari.orchestration.plugin import BackfillsLast
+from mihari.orchestration.schedule import timetable
+
+_DEFAULTS = {
+    "owner": "mihari",
+    "retries": 3,
+    "retry_delay": timedelta(minutes=2),
+    "retry_exponential_backoff": True,
+    "max_retry_delay": timedelta(minutes=20),
+    "weight_rule": BackfillsLast(),
+}
+
+_DOC = """\
+### The {kind} monitor `{name}`
+
+{description}
+
+Reads the source, gives each series a verdict, publishes the verdicts and sends the findings.
+Days are those of the time zone `{zone}`.
+
+| Run | Judges | Sends |
+|---|---|---|
+| Scheduled | Yesterday, and the days missed since the last one published | Yes |
+| Triggered with no date, or today's | Yesterday | Yes |
+| Triggered for an earlier date | That day | Only if the day is recent |
+| Backfill | The day of each logical date | No |
+
+Running a day again replaces its rows. If the run failed, the log of `watcher` says where and why.
+"""
+
+
+def build_dag(monitor: Monitor) -> DAG:
+    with DAG(
+        f"{monitor.name}_daily",
+        description=monitor.description or f"Finds what went wrong in {monitor.kind}",
+        doc_md=_DOC.format(
+            kind=monitor.kind,
+            name=monitor.name,
+            description=_as_text(monitor.description),
+            zone=monitor.timezone,
+        ),
+        schedule=timetable(monitor),
+        # One run judges all the days missed in an outage, in one pass and with one message.
+        catchup=False,
+        max_active_runs=1,
+        default_args=_DEFAULTS,
+        tags={"mihari", monitor.kind},
+    ) as dag:
+        _add_tasks(dag, monitor)
+    return dag
+
+
+def _add_tasks(dag: DAG, monitor: Monitor) -> None:
+    extract = _task("extract", tasks.extract, monitor, minutes=60)
+    decide = _task("decide", tasks.decide, monitor, minutes=60, rule="all_done_min_one_success")
+    for family in FAMILIES:
+        with TaskGroup(family, tooltip=f"The {family} detectors") as group:
+            _task("detect", tasks.detect, monitor, family, minutes=60)
+        extract >> group >> decide
+    publish = _task("publish", tasks.publish, monitor, minutes=60)
+    publish.add_outlets([verdicts_asset(monitor)])
+    decide >> publish
+    for channel in ("slack", "email"):
+        publish >> _task(f"notify_{channel}", tasks.notify, monitor, channel, minutes=15)
+    # Leaf tasks decide a run's state, so the only leaf is the one that looks at every task.
+    leaves = dag.leaves
+    _task("watcher", tasks.watch, monitor, minutes=15, rule="all_done").set_upstream(leaves)
+
+
+def verdicts_asset(monitor: Monitor) -> Asset:
+    """Named after the monitor, not its database: that one's URL may hold a password."""
+    return Asset(f"{monitor.name}_verdicts", f"mihari://verdicts/{monitor.name}", group="mihari")
+
+
+def _task(
+    task_id: str,
+    function: Callable[..., None],
+    *arguments: object,
+    minutes: int,
+    rule: str = "all_success",
+) -> PythonOperator:
+    # Not op_args: Airflow would render those as templates and store them, secrets and all.
+    def call() -> None:
+        with tasks.failing_at_once_on_bad_input():
+            function(*arguments)
+
+    return PythonOperator(
+        task_id=task_id,
+        python_callable=call,
+        doc_md=inspect.getdoc(function),
+        execution_timeout=timedelta(minutes=minutes),
+        trigger_rule=rule,
+        show_return_value_in_logs=False,
+    )
+
+
+def _as_text(words: str) -> str:
+    r"""Escape Markdown.
+
+    >>> print(_as_text("[Sale](x) <b>"))
+    \[Sale\]\(x\) \<b\>
+    """
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", words)

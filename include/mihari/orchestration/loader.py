@@ -1,0 +1,44 @@
+"""A folder of monitor files to DAGs. The files in dags/ call this."""
+
+import logging
+import os
+from pathlib import Path
+
+from airflow.sdk import DAG
+
+from mihari.config.loading import load_monitor, monitor_files, monitors_folder
+from mihari.errors import MihariError
+from mihari.orchestration.builder import build_dag
+from mihari.orchestration.schedule import timetable
+
+log = logging.getLogger(__name__)
+
+
+def build_dags(folder: Path) -> list[DAG]:
+    """One DAG for each sound monitor in `folder`, or in $MIHARI_MONITORS where that is set."""
+    dags = []
+    for path in _files(folder):
+        try:
+            dags.append(build_dag(load_monitor(path)))
+        except MihariError as error:
+            log.warning("No DAG for %s: %s", path.name, error)
+    return dags
+
+
+def report_broken_monitors(folder: Path) -> None:
+    """Raise one error that names every broken file, for Airflow to show as an import error.
+
+    Airflow stops all the DAGs of a file that has an import error, so this needs a file of its own.
+    """
+    problems = []
+    for path in _files(folder):
+        try:
+            timetable(load_monitor(path))
+        except MihariError as error:
+            problems.append(str(error))
+    if problems:
+        raise MihariError("These monitors do not run until fixed:\n" + "\n".join(problems))
+
+
+def _files(folder: Path) -> list[Path]:
+    return monitor_files(monitors_folder() if os.environ.get("MIHARI_MONITORS") else folder)

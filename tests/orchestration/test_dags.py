@@ -1,0 +1,108 @@
+"""The policy that every DAG keeps, and what happens to broken monitor files."""
+
+import subprocess
+import sys
+from datetime import timedelta
+
+import pytest
+from airflow.serialization.serialized_objects import DagSerialization
+
+from demo.home import PROJECT
+from mihari.cli.init import STARTER
+from mihari.config.families import FAMILIES
+from mihari.errors import MihariError
+from mihari.orchestration.loader import build_dags, report_broken_monitors
+from mihari.orchestration.plugin import BackfillsLast
+
+MONITORS = STARTER / "include" / "monitors"
+DETECTS = {f"{family}.detect" for family in FAMILIES}
+
+
+@pytest.fixture(scope="module", params=["ads_daily", "mats_daily"])
+def dag(request):
+    return {dag.dag_id: dag for dag in build_dags(MONITORS)}[request.param]
+
+
+def test_each_monitor_is_one_dag():
+    assert [dag.dag_id for dag in build_dags(MONITORS)] == ["ads_daily", "mats_daily"]
+
+
+def test_this_project_has_sound_monitors_and_the_loaders_that_init_writes():
+    report_broken_monitors(PROJECT / "include" / "monitors")
+    for loader in ("mihari_monitors.py", "mihari_broken_monitors.py"):
+        assert (PROJECT / "dags" / loader).read_text() == (STARTER / "dags" / loader).read_text()
+
+
+def test_the_tasks_and_their_order(dag):
+    assert {task.task_id: task.upstream_task_ids for task in dag.tasks} == {
+        "extract": set(),
+        **{detect: {"extract"} for detect in DETECTS},
+        "decide": DETECTS,
+        "publish": {"decide"},
+        "notify_slack": {"publish"},
+        "notify_email": {"publish"},
+        "watcher": {"notify_slack", "notify_email"},
+    }
+
+
+def test_every_task_has_retries_a_timeout_docs_and_gives_way_in_a_backfill(dag):
+    assert "Asia/Tokyo" in dag.doc_md
+    for task in dag.tasks:
+        assert task.retries >= 2
+        assert timedelta(minutes=5) <= task.execution_timeout <= timedelta(hours=1)
+        assert len(task.doc_md) > 80
+        assert task.weight_rule == BackfillsLast()
+
+
+def test_unpausing_starts_one_run_at_most(dag):
+    assert (dag.catchup, dag.max_active_runs) == (False, 1)
+
+
+def test_publishing_updates_the_monitors_asset(dag):
+    (asset,) = dag.get_task("publish").outlets
+    assert asset.uri == f"mihari://verdicts/{dag.dag_id.removesuffix('_daily')}"
+
+
+def test_airflow_stores_no_secret_and_no_markup_of_a_monitor(tmp_path):
+    (tmp_path / "shop.yaml").write_text(
+        "kind: ads\n"
+        "description: '![x](y) {{ 1 + 1 }}'\n"
+        "source: {url: 'postgresql://me:hunter2@db/ads', table: ads}\n"
+        "destination: {url: 'postgresql://me:hunter2@db/ads', table: verdicts}\n"
+    )
+    (dag,) = build_dags(tmp_path)
+    stored = str(DagSerialization.to_dict(dag))
+    assert "shop_daily" in stored
+    assert "hunter2" not in stored
+    assert r"\!\[x\]\(y\)" in dag.doc_md
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("timzone: UTC", "bad.yaml: unknown key 'timzone'"),
+        ("rules: [", "bad.yaml, line"),
+        ("schedule: every morning", "monitor 'bad': schedule: 'every morning'"),
+        ("schedule: 0 8 31 2 *", "monitor 'bad': schedule"),
+    ],
+)
+def test_a_broken_monitor_is_named_and_the_others_are_built(tmp_path, text, problem):
+    (tmp_path / "good.yaml").write_text("kind: ads\nsource: {table: ads}\n")
+    (tmp_path / "bad.yaml").write_text(f"kind: ads\nsource: {{table: ads}}\n{text}\n")
+    assert [dag.dag_id for dag in build_dags(tmp_path)] == ["good_daily"]
+    with pytest.raises(MihariError, match=problem):
+        report_broken_monitors(tmp_path)
+
+
+def test_the_environment_can_name_another_folder(tmp_path, monkeypatch):
+    (tmp_path / "other.yaml").write_text("kind: mats\nsource: {table: mats}\n")
+    monkeypatch.setenv("MIHARI_MONITORS", str(tmp_path))
+    assert [dag.dag_id for dag in build_dags(MONITORS)] == ["other_daily"]
+
+
+def test_parsing_imports_no_numeric_library():
+    program = "import runpy, sys; [runpy.run_path(p) for p in sys.argv[1:]]; print(*sys.modules)"
+    command = [sys.executable, "-c", program, *STARTER.glob("dags/*.py")]
+    imported = set(subprocess.check_output(command, text=True).split())
+    assert "mihari.orchestration.builder" in imported
+    assert not imported & {"numpy", "pandas", "scipy", "sklearn", "numba", "jax", "pyarrow"}

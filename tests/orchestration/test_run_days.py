@@ -1,0 +1,75 @@
+from datetime import date, datetime, timedelta
+from types import SimpleNamespace
+from zoneinfo import ZoneInfo
+
+import pendulum
+import pytest
+from airflow.timetables.base import TimeRestriction
+
+from mihari.config.monitor import Monitor
+from mihari.orchestration.plugin import run_weight
+from mihari.orchestration.run_days import run_days
+from mihari.orchestration.schedule import timetable
+
+
+def scheduled_days(schedule, zone, first, last, run_type="scheduled"):
+    """What each run judges, for the runs that Airflow makes with logical dates in a range."""
+    monitor = Monitor(name="m", kind="ads", source={"table": "t"}, schedule=schedule, timezone=zone)
+    within = TimeRestriction(pendulum.parse(first, tz=zone), pendulum.parse(last, tz=zone), True)
+    judged, interval = [], None
+    while info := timetable(monitor).next_dagrun_info(
+        last_automated_data_interval=interval, restriction=within
+    ):
+        interval = info.data_interval
+        run = SimpleNamespace(
+            run_type=run_type, run_after=info.run_after, logical_date=info.logical_date
+        )
+        judged.append(str(run_days(run, monitor.timezone)))
+    return judged
+
+
+@pytest.mark.parametrize("schedule", ["0 8 * * *", "@daily", "30 2 * * *", "59 23 * * *"])
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "America/New_York"])
+def test_a_year_of_runs_judges_each_local_day_once(zone, schedule):
+    year = [str(date(2026, 1, 1) + timedelta(days=n)) for n in range(365)]
+    assert scheduled_days(schedule, zone, "2026-01-01", "2026-12-31T23:59") == year
+
+
+@pytest.mark.parametrize("run_type", ["scheduled", "backfill"])
+def test_mondays_run_of_a_weekday_schedule_judges_the_weekend_too(run_type):
+    judged = scheduled_days("0 8 * * 1-5", "Asia/Tokyo", "2026-12-03", "2026-12-07T23:59", run_type)
+    assert judged == ["2026-12-03", "2026-12-04 to 2026-12-06", "2026-12-07"]
+
+
+def test_a_second_run_in_one_day_judges_yesterday_again():
+    judged = scheduled_days("0 8,20 * * *", "UTC", "2026-12-05", "2026-12-05T23:59")
+    assert judged == ["2026-12-04", "2026-12-05"]
+
+
+@pytest.mark.parametrize(
+    ("zone", "logical_date", "day"),
+    [
+        pytest.param("Asia/Tokyo", None, "2026-12-20", id="no date, already the 21st in Tokyo"),
+        pytest.param("America/New_York", None, "2026-12-19", id="no date, still the 20th"),
+        pytest.param("Asia/Tokyo", "2026-12-20T23:00Z", "2026-12-20", id="the form's default, now"),
+        pytest.param("Asia/Tokyo", "2026-12-05T00:00Z", "2026-12-05", id="bare date, east"),
+        pytest.param("America/New_York", "2026-12-05T00:00Z", "2026-12-05", id="bare date, west"),
+        pytest.param("Asia/Tokyo", "2026-12-05T00:00+09:00", "2026-12-05", id="local midnight"),
+        pytest.param("America/New_York", "2026-12-05T22:00-05:00", "2026-12-05", id="local night"),
+        pytest.param("UTC", "2027-01-01T00:00Z", "2026-12-19", id="a day that has not ended"),
+    ],
+)
+def test_a_run_triggered_by_hand(zone, logical_date, day):
+    run = SimpleNamespace(
+        run_type="manual",
+        run_after=datetime.fromisoformat("2026-12-20T23:00Z"),
+        logical_date=logical_date and datetime.fromisoformat(logical_date),
+    )
+    assert str(run_days(run, ZoneInfo(zone))) == day
+
+
+@pytest.mark.parametrize("current", ["scheduled__2026-12-19T23:00:00+00:00", "manual__x", "mine"])
+@pytest.mark.parametrize("past", ["backfill__2026-12-20T00:00:00", "scheduled__2026-11-02T23:00"])
+def test_backfills_and_redone_runs_wait_for_current_ones(current, past):
+    now = datetime.fromisoformat("2026-12-20T01:00Z")
+    assert run_weight(past, now) < 1 <= run_weight(current, now)
