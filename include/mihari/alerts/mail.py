@@ -1,0 +1,80 @@
+"""Messages as email, with a text part and an HTML part."""
+
+import logging
+import smtplib
+from collections.abc import Sequence
+from datetime import datetime
+from email import policy
+from email.message import EmailMessage
+from email.utils import format_datetime, make_msgid, parseaddr
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from mihari.alerts.message import Message
+from mihari.config.channels import EmailChannel
+from mihari.connections import Connections, MailServer
+from mihari.errors import MihariError, UnavailableError
+
+log = logging.getLogger(__name__)
+
+# More would pass the size at which mail readers cut a message short.
+MAX_ITEMS = 100
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("mihari.alerts"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def compose(
+    message: Message, sender: str, to: Sequence[str], now: datetime, encoding: str
+) -> EmailMessage:
+    mail = EmailMessage(policy.default)
+    mail["Subject"] = f"[Mihari] {message.title}"
+    mail["From"] = sender
+    mail["To"] = ", ".join(to)
+    mail["Date"] = format_datetime(now)
+    mail["Message-ID"] = make_msgid(domain=parseaddr(sender)[1].rpartition("@")[2])
+    # Asks out-of-office responders not to answer (RFC 3834).
+    mail["Auto-Submitted"] = "auto-generated"
+    page = _TEMPLATES.get_template("email.html").render(message=message, shown=MAX_ITEMS)
+    mail.set_content(message.as_text(MAX_ITEMS), cte=encoding)
+    mail.add_alternative(page, subtype="html", cte=encoding)
+    return mail
+
+
+def sender_of(channel: EmailChannel, server: MailServer) -> str:
+    sender = channel.sender or server.sender
+    if not sender:
+        raise MihariError(
+            f"connection {channel.connection!r} has no address to send from. "
+            "Set from_email in its extra, or email.sender in the monitor"
+        )
+    return sender
+
+
+def send(message: Message, channel: EmailChannel, connections: Connections, now: datetime) -> None:
+    place = f"connection {channel.connection!r}"
+    with connections.mail_server(channel.connection) as server:
+        mail = compose(message, sender_of(channel, server), channel.to, now, "quoted-printable")
+        try:
+            refused = server.client.send_message(mail)
+        except smtplib.SMTPRecipientsRefused as error:
+            code, _ = min(error.recipients.values())
+            raise _refusal(place, code, "every recipient", "Check email.to") from None
+        except smtplib.SMTPResponseException as error:
+            fix = "Check that the connection's login may send from this address"
+            raise _refusal(place, error.smtp_code, "the message", fix) from None
+        except OSError as error:
+            raise UnavailableError(f"{place}: the mail server broke off ({error})") from None
+    # The others have it, and a retry would send it to them again.
+    for address, (code, _) in refused.items():
+        log.warning("%s: the mail server refused the recipient %s (%d)", place, address, code)
+
+
+def _refusal(place: str, code: int, what: str, fix: str) -> MihariError:
+    problem = f"{place}: the mail server refused {what} ({code})"
+    return UnavailableError(problem) if code < 500 else MihariError(f"{problem}. {fix}")
