@@ -45,6 +45,12 @@ class Airflow:
                 raise MihariError(f"gave up waiting for {what}; see the logs in {self.home}")
             time.sleep(1)
 
+    def wait_for_dags(self, dag_ids: list[str]) -> None:
+        def parsed() -> bool:
+            return set(dag_ids) <= {dag["dag_id"] for dag in self.call("GET", "dags")["dags"]}
+
+        self.wait_until(parsed, f"Airflow to find {' and '.join(dag_ids)}")
+
     def log_in(self) -> bool:
         try:
             answer = self.http.post(

@@ -7,17 +7,17 @@ import pytest
 from airflow.timetables.base import TimeRestriction
 
 from mihari.config.monitor import Monitor
+from mihari.orchestration.builder import build_dag
 from mihari.orchestration.plugin import run_weight
 from mihari.orchestration.run_days import run_days
-from mihari.orchestration.schedule import timetable
 
 
 def scheduled_days(schedule, zone, first, last, run_type="scheduled"):
     """What each run judges, for the runs that Airflow makes with logical dates in a range."""
     monitor = Monitor(name="m", kind="ads", source={"table": "t"}, schedule=schedule, timezone=zone)
     within = TimeRestriction(pendulum.parse(first, tz=zone), pendulum.parse(last, tz=zone), True)
-    judged, interval = [], None
-    while info := timetable(monitor).next_dagrun_info(
+    timetable, judged, interval = build_dag(monitor).timetable, [], None
+    while info := timetable.next_dagrun_info(
         last_automated_data_interval=interval, restriction=within
     ):
         interval = info.data_interval

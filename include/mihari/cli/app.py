@@ -4,6 +4,8 @@ import sys
 
 import typer
 
+from mihari.cli.check import check
+from mihari.cli.init import init
 from mihari.cli.load import load
 from mihari.cli.read import read
 from mihari.errors import MihariError
@@ -15,6 +17,8 @@ app = typer.Typer(
     # Typer's own tracebacks can print local variables, and those can hold secrets.
     pretty_exceptions_enable=False,
 )
+app.command()(init)
+app.command()(check)
 app.command()(read)
 app.command()(load)
 

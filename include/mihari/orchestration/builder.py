@@ -7,12 +7,13 @@ from datetime import timedelta
 
 from airflow.providers.standard.operators.python import PythonOperator
 from airflow.sdk import DAG, Asset, TaskGroup
+from airflow.timetables.interval import CronDataIntervalTimetable
 
 from mihari.config.families import FAMILIES
 from mihari.config.monitor import Monitor
 from mihari.orchestration import tasks
 from mihari.orchestration.plugin import BackfillsLast
-from mihari.orchestration.schedule import timetable
+from mihari.orchestration.schedule import checked_schedule
 
 _DEFAULTS = {
     "owner": "mihari",
@@ -52,7 +53,8 @@ def build_dag(monitor: Monitor) -> DAG:
             description=_as_text(monitor.description),
             zone=monitor.timezone,
         ),
-        schedule=timetable(monitor),
+        # With data intervals, the run that judges 5 December has 5 December as its logical date.
+        schedule=CronDataIntervalTimetable(checked_schedule(monitor), monitor.timezone.key),
         # One run judges all the days missed in an outage, in one pass and with one message.
         catchup=False,
         max_active_runs=1,

@@ -9,7 +9,7 @@ from airflow.sdk import DAG
 from mihari.config.loading import load_monitor, monitor_files, monitors_folder
 from mihari.errors import MihariError
 from mihari.orchestration.builder import build_dag
-from mihari.orchestration.schedule import timetable
+from mihari.orchestration.schedule import checked_schedule
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ def report_broken_monitors(folder: Path) -> None:
     problems = []
     for path in _files(folder):
         try:
-            timetable(load_monitor(path))
+            checked_schedule(load_monitor(path))
         except MihariError as error:
             problems.append(str(error))
     if problems:

@@ -101,12 +101,11 @@ def watch(monitor: Monitor) -> None:
     if not problems:
         log.info("No task failed")
         return
+    from mihari.steps.notify import notify_failure
+
     summary = "\n".join(f"{task_id} failed: {problem}" for task_id, problem in problems.items())
     log.error("%s", summary)
-    if not _is_backfill():
-        from mihari.steps.notify import notify_failure
-
-        notify_failure(_extracted_run(monitor), problems)
+    notify_failure(_extracted_run(monitor), problems, datetime.now(UTC), _is_backfill())
     raise AirflowFailException(summary)
 
 

@@ -1,5 +1,6 @@
 """Simulated weight mats in a bakery: whole grams, read at uneven times."""
 
+import calendar
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
@@ -29,8 +30,8 @@ FAULT_KINDS = {
     "no_use": FaultKind(0, 4, 7),
 }
 
-# Trade from Monday to Sunday, when the shop is shut.
-_WEEK = (0.9, 0.9, 0.95, 1.0, 1.1, 1.3, 0.0)
+# Trade through the week, from the day on which the shop is shut.
+_WEEK = (0.0, 0.9, 0.9, 0.95, 1.0, 1.1, 1.3)
 # Times of day are fractions of the local day.
 _DELIVERY, _OPENS, _CLOSES = 6.5 / 24, 7 / 24, 19 / 24
 _SENSOR_ERROR_G = 5
@@ -68,6 +69,7 @@ def simulate_mats(
     readings_per_day: int = 24,
     faults: Faults = (),
     habits_change_every: float = 365,
+    closed_on: int = calendar.SUNDAY,
 ) -> Simulation:
     """Raw mat readings, with refills, lifted boxes, pressing hands and offline gaps.
 
@@ -85,7 +87,7 @@ def simulate_mats(
         if isinstance(faults, RandomFaults):
             rng = np.random.default_rng([seed, index, _FAULT_DRAWS])
             own = draw_faults(rng, name, days, _visible_faults(item), faults)
-        mat = _Mat(item, (seed, index), readings_per_day, habits_change_every, own)
+        mat = _Mat(item, (seed, index), readings_per_day, habits_change_every, closed_on, own)
         frames.append(_rows(name, starts, mat.read(days)))
         planted += own
     return Simulation(pd.concat(frames, ignore_index=True), tuple(planted))
@@ -111,6 +113,7 @@ class _Mat:
     key: tuple[int, int]
     readings_per_day: int
     habits_change_every: float
+    closed_on: int
     faults: list[Fault]
 
     def read(self, days: DayRange) -> Iterator[tuple[Floats, Floats]]:
@@ -127,12 +130,15 @@ class _Mat:
             times = self._reading_times(rng)
             used_at, used = self._uses(rng, day, pace)
             delivered = full * rng.uniform(0.95, 1.05) - stock
-            refill = delivered if stock < 0.45 * full and _WEEK[day.weekday()] else 0.0
+            refill = delivered if stock < 0.45 * full and self._trade(day) else 0.0
             taken = np.concatenate([[0], np.cumsum(used)])[np.searchsorted(used_at, times)]
             left = np.maximum(stock + refill * (times >= _DELIVERY) - taken, 0)
             stock = max(stock + refill - used.sum(), 0)
             online = number + times >= offline_until
-            yield times[online], _sense(rng, day, times, left + _BOX_G)[online]
+            yield times[online], _sense(rng, self._trade(day), times, left + _BOX_G)[online]
+
+    def _trade(self, day: date) -> float:
+        return _WEEK[(day.weekday() - self.closed_on) % 7]
 
     def _reading_times(self, rng: np.random.Generator) -> Floats:
         count = self.readings_per_day
@@ -140,7 +146,7 @@ class _Mat:
 
     def _uses(self, rng: np.random.Generator, day: date, pace: float) -> tuple[Floats, Floats]:
         """When the item is taken, in order, and how many grams each time."""
-        trade = _WEEK[day.weekday()] * rng.lognormal(0, 0.08)
+        trade = self._trade(day) * rng.lognormal(0, 0.08)
         count = rng.poisson(self.item.uses_per_day * trade * pace)
         # The last place is kept empty for an excess, so that planting one draws nothing more.
         times = rng.uniform(_OPENS, _CLOSES, count + 1)
@@ -155,9 +161,9 @@ class _Mat:
         return times[order], grams[order]
 
 
-def _sense(rng: np.random.Generator, day: date, times: Floats, weights: Floats) -> Floats:
+def _sense(rng: np.random.Generator, trade: float, times: Floats, weights: Floats) -> Floats:
     """What the mat reports: now and then the box is lifted, or a hand rests on it."""
-    is_open = (times > _OPENS) & (times < _CLOSES) & (_WEEK[day.weekday()] > 0)
+    is_open = (times > _OPENS) & (times < _CLOSES) & (trade > 0)
     chance = rng.random(len(times))
     lifted, pressed = is_open & (chance < 0.006), is_open & (chance > 0.996)
     load = np.where(lifted, 0, weights) + pressed * rng.uniform(500, 4000, len(times))

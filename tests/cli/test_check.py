@@ -1,0 +1,81 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from mihari.cli.app import main
+from mihari.config.loading import load_monitor
+from mihari.config.settings import Settings
+from mihari.days import DayRange
+from mihari.orchestration.connections import AirflowConnections
+from mihari.simulation.ads import simulate_ads
+from mihari.steps.load import load_rows
+
+
+@pytest.fixture
+def monitors(tmp_path, monkeypatch):
+    monkeypatch.setenv("MIHARI_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("MIHARI_MONITORS", str(tmp_path))
+    return tmp_path
+
+
+@pytest.fixture
+def check(monkeypatch, capsys):
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["mihari", "check", *arguments])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, "".join(capsys.readouterr())
+
+    return run
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_sound_monitor_passes_with_nothing_sent_or_written(monitors, check, slack, smtp):
+    (monitors / "shop.yaml").write_text(
+        "kind: ads\nsource: {table: ads}\ndestination: {table: verdicts}\n"
+        f"slack: {{connection: {slack.connection}}}\n"
+        f"email: {{connection: {smtp.connection}, to: [team@example.com]}}\n"
+    )
+    end = datetime.now(UTC).date() - timedelta(days=2)
+    rows = simulate_ads(DayRange(end - timedelta(days=4), end), campaigns=2).rows
+    monitor = load_monitor(monitors / "shop.yaml")
+    load_rows(monitor, rows, Settings.from_environment(), AirflowConnections())
+    before = contents(monitors)
+    code, said = check()
+    assert code == 0
+    for part in ("10 rows of 2 series", "'verdicts'", slack.connection, "team@example.com"):
+        assert part in said
+    assert slack.secret not in said
+    assert (slack.messages, smtp.messages, contents(monitors)) == ([], [], before)
+
+
+def test_every_problem_of_every_monitor_is_reported(monitors, check):
+    (monitors / "a.yaml").write_text("kind: adds\nsource: {table: ads}\n")
+    (monitors / "b.yaml").write_text(
+        "kind: ads\nschedule: mornings\nsource: {table: ads, connection: no_source}\n"
+        "destination: {table: verdicts, connection: no_destination}\n"
+        "slack: {connection: no_slack}\nemail: {connection: no_mail, to: [team@example.com]}\n"
+    )
+    code, said = check()
+    assert code == 1
+    for part in ("'adds'", "'mornings'", "no_source", "no_destination", "no_slack", "no_mail"):
+        assert part in said
+    assert "found 6 problems" in said
+
+
+def test_only_the_named_monitors_are_checked(monitors, check):
+    (monitors / "a.yaml").write_text("kind: adds\n")
+    (monitors / "b.yaml").write_text("kind: ads\nsource: {table: not_loaded}\n")
+    code, said = check("b")
+    assert code == 1
+    assert "not_loaded" in said
+    assert "found 1 problem\n" in said
+
+
+def test_a_folder_without_monitors_does_not_pass(monitors, check):
+    code, said = check()
+    assert code == 1
+    assert "no monitor files" in said

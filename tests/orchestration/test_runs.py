@@ -1,0 +1,130 @@
+"""DAG runs on real Airflow, in a project that `mihari init` made."""
+
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+
+from demo.home import environment
+from demo.services import migrate
+from mihari.cli.init import init
+from mihari.config.families import FAMILIES
+from mihari.config.loading import load_monitor
+from mihari.config.settings import Settings
+from mihari.days import DayRange
+from mihari.orchestration.connections import AirflowConnections
+from mihari.simulation.ads import simulate_ads
+from mihari.simulation.faults import Fault
+from mihari.steps.load import load_rows
+from mihari.store.results import open_results
+
+YESTERDAY = datetime.now(UTC).date() - timedelta(days=1)
+MONITOR = """
+kind: ads
+source: {table: %s}
+slack: {connection: test_slack}
+email: {connection: test_smtp, to: [team@example.com]}
+"""
+CRASHING_FAMILY = """
+def task_policy(task):
+    if task.dag_id == "crashing_daily" and task.task_id == "forecast.detect":
+        task.python_callable, task.retries = lambda: 1 / 0, 0
+"""
+
+
+@dataclass
+class Project:
+    folder: Path
+
+    def airflow(self, *arguments, servers=()):
+        variables = environment(self.folder / "home", self.folder)
+        for server in servers:
+            variables |= server.environment
+        # A task that waits to be retried would hold the test for a quarter of an hour.
+        options = {"env": variables, "text": True, "timeout": 280, "cwd": self.folder}
+        done = subprocess.run(["airflow", *arguments], capture_output=True, **options)
+        return done.stdout + done.stderr
+
+    def query(self, sql, *values):
+        with closing(sqlite3.connect(self.folder / "home" / "airflow.db")) as database:
+            return database.execute(sql, values).fetchall()
+
+    def run(self, monitor, *servers):
+        """The run's log, its state, and the states of the tasks that did not succeed."""
+        dag_id = f"{monitor}_daily"
+        log = self.airflow("dags", "test", dag_id, str(YESTERDAY), servers=servers)
+        [(state,)] = self.query("SELECT state FROM dag_run WHERE dag_id = ?", dag_id)
+        tasks = self.query("SELECT task_id, state FROM task_instance WHERE dag_id = ?", dag_id)
+        return log, state, {task: state for task, state in tasks if state != "success"}
+
+    @property
+    def settings(self):
+        return Settings.at(self.folder / "home" / "mihari")
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("project"))
+    init(project.folder)
+    monitors = project.folder / "include" / "monitors"
+    shutil.rmtree(monitors)
+    monitors.mkdir()
+    for name, table in {"sound": "ads", "crashing": "ads", "unloaded": "absent"}.items():
+        (monitors / f"{name}.yaml").write_text(MONITOR % table)
+    (monitors / "broken.yaml").write_text(MONITOR % "ads" + "timzone: UTC")
+    (project.folder / "home" / "config").mkdir(parents=True)
+    (project.folder / "home" / "config" / "airflow_local_settings.py").write_text(CRASHING_FAMILY)
+    fault = Fault("Brand search", "tracking_break", DayRange(YESTERDAY, YESTERDAY))
+    rows = simulate_ads(DayRange(YESTERDAY - timedelta(days=60), YESTERDAY), 3, faults=[fault]).rows
+    load_rows(load_monitor(monitors / "sound.yaml"), rows, project.settings, AirflowConnections())
+    migrate(environment(project.folder / "home", project.folder))
+    project.airflow("dag-processor", "--num-runs", "1")
+    return project
+
+
+def test_the_dag_processor_names_a_broken_monitor_and_keeps_the_others(project):
+    [(error,)] = project.query("SELECT stacktrace FROM import_error")
+    assert "broken.yaml: unknown key 'timzone'" in error
+    usable = project.query("SELECT dag_id FROM dag WHERE NOT is_stale AND NOT has_import_errors")
+    assert sorted(usable) == [("crashing_daily",), ("sound_daily",), ("unloaded_daily",)]
+
+
+def test_a_run_publishes_and_delivers_through_airflow_connections(project, slack, smtp):
+    log, state, unsuccessful = project.run("sound", slack, smtp)
+    assert (state, unsuccessful) == ("success", {})
+    verdicts = open_results(project.settings).verdicts("sound")
+    assert verdicts["day"].tolist() == [YESTERDAY] * 3
+    for (text,) in (slack.texts, smtp.texts):
+        assert "Brand search: 0 conversions from" in text
+    assert "Wrote 3 verdicts" in log
+    assert slack.secret not in log
+    assert smtp.password not in log
+    events = project.query("SELECT source_task_id FROM asset_event WHERE source_dag_id LIKE 's%'")
+    assert events == [("publish",)]
+
+
+def test_a_failed_family_fails_the_run_but_does_not_silence_the_day(project, slack, smtp):
+    _, state, unsuccessful = project.run("crashing", slack, smtp)
+    assert (state, unsuccessful) == ("failed", {"forecast.detect": "failed", "watcher": "failed"})
+    verdicts = open_results(project.settings).verdicts("crashing")
+    assert set(verdicts["missing_families"]) == {"forecast"}
+    for findings, failure in (slack.texts, smtp.texts):
+        assert "Brand search: 0 conversions from" in findings
+        assert "forecast.detect" in failure
+
+
+def test_bad_input_fails_at_once_and_the_team_is_told_why(project, slack, smtp):
+    _, state, unsuccessful = project.run("unloaded", slack, smtp)
+    assert state == unsuccessful["extract"] == "failed"
+    for task in (f"{FAMILIES[0]}.detect", "decide", "publish", "notify_slack"):
+        assert unsuccessful[task] == "upstream_failed"
+    tries = "SELECT try_number FROM task_instance WHERE task_id = 'extract' AND state = 'failed'"
+    assert project.query(tries) == [(1,)]
+    for (text,) in (slack.texts, smtp.texts):
+        assert "absent" in text
+    assert open_results(project.settings).verdicts("unloaded").empty

@@ -1,0 +1,73 @@
+"""The package as users get it: installed outside the checkout, with `mihari init` and a DAG run."""
+
+import os
+import re
+import sqlite3
+import subprocess
+import sys
+import tomllib
+from contextlib import closing
+from datetime import date
+
+import pytest
+
+from demo import history
+from demo.home import PROJECT, environment
+from mihari.config.loading import load_monitor
+
+pytestmark = pytest.mark.packaging
+
+UV = os.environ.get("UV", "uv")
+DAY = date(2026, 3, 10)
+# An Airflow installed back then has the dependencies of its day.
+OLDEST_AIRFLOW, ITS_DAY = "3.1.0", "2025-10-01"
+
+
+def run(*command, **options):
+    done = subprocess.run(command, text=True, capture_output=True, **options)
+    assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
+    return done.stdout
+
+
+def airflow_version(python):
+    return run(python, "-c", "import importlib.metadata as m; print(m.version('apache-airflow'))")
+
+
+def assert_a_new_project_finds_a_fault(programs, project):
+    run(programs / "mihari", "init", project, cwd=project.parent)
+    (project / "include/monitors/mats.yaml").unlink()
+    rows = history.simulate(load_monitor(project / "include/monitors/ads.yaml"), DAY).rows
+    rows.rename(columns={"time": "date", "series": "campaign"}).to_csv(
+        project / "ads.csv", index=False
+    )
+    there = {"cwd": project, "env": environment(project / "home", project, programs)}
+    run("mihari", "load", "ads.csv", **there)
+    run("mihari", "check", **there)
+    run("airflow", "db", "migrate", **there)
+    run("airflow", "dags", "reserialize", **there)
+    # A task that waits to be retried would hold this for a quarter of an hour.
+    run("airflow", "dags", "test", "ads_daily", str(DAY), timeout=420, **there)
+    with closing(sqlite3.connect(project / "home/mihari/results.db")) as results:
+        alerts = results.execute("SELECT series, day FROM mihari_verdicts WHERE alert").fetchall()
+    assert ("Brand search", str(DAY)) in alerts
+
+
+def test_the_wheel_works_in_the_oldest_airflow_without_moving_it(tmp_path):
+    project = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]
+    floor = re.search(r"apache-airflow>=([\d.]+)", " ".join(project["dependencies"]))[1]
+    assert floor == OLDEST_AIRFLOW
+    run(UV, "build", "--out-dir", tmp_path / "dist", PROJECT)
+    run(UV, "venv", "--python", sys.executable, tmp_path / "venv")
+    python = tmp_path / "venv/bin/python"
+    install = [UV, "pip", "install", "--python", python]
+    run(*install, f"apache-airflow=={OLDEST_AIRFLOW}", "--exclude-newer", ITS_DAY, cwd=tmp_path)
+    run(*install, *tmp_path.glob("dist/*.whl"), cwd=tmp_path)
+    assert airflow_version(python).strip() == OLDEST_AIRFLOW
+    assert_a_new_project_finds_a_fault(python.parent, tmp_path / "project")
+
+
+def test_pip_installs_the_last_commit_from_a_git_url(tmp_path):
+    run(sys.executable, "-m", "venv", tmp_path / "venv")
+    programs = tmp_path / "venv/bin"
+    run(programs / "pip", "install", "--no-compile", f"git+{PROJECT.as_uri()}", cwd=tmp_path)
+    assert_a_new_project_finds_a_fault(programs, tmp_path / "project")
