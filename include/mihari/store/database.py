@@ -10,10 +10,12 @@ from pathlib import Path
 from sqlalchemy import URL, Connection, NullPool, create_engine, exc, func, make_url, select
 
 from mihari.errors import MihariError, UnavailableError
+from mihari.sources.databases import connect
 
 # How long a writer waits its turn. A replay may hold it for minutes.
 _WAIT_SECONDS = 600
 _BACKENDS = ("sqlite", "postgresql", "mysql", "mariadb")
+_FIX = "check MIHARI_RESULTS_URL, and that Mihari may create and write tables there"
 
 
 class ResultsDatabase:
@@ -40,13 +42,13 @@ class ResultsDatabase:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        with explained(str(self)), self._engine.connect() as connection:
+        with connect(self._engine, str(self), _FIX) as connection:
             yield connection
 
     @contextmanager
     def writing(self, lock: str) -> Iterator[Connection]:
         """One transaction. Writers that name the same lock take turns."""
-        with explained(str(self)), self._engine.begin() as connection:
+        with self.reading() as connection, connection.begin():
             self._take_turn(connection, zlib.crc32(f"{self._url.database} {lock}".encode()))
             yield connection
 
@@ -70,17 +72,6 @@ class ResultsDatabase:
             raise MihariError(f"{self}: {error.strerror}. Give it a writable folder") from None
         with self.reading() as connection:
             _switch_to_wal(connection)
-
-
-@contextmanager
-def explained(place: str) -> Iterator[None]:
-    """Report the driver's own words, without the statement and its thousands of values."""
-    try:
-        yield
-    except exc.DBAPIError as error:
-        passing = isinstance(error, exc.OperationalError | exc.InterfaceError)
-        problem = str(error.orig).strip().partition("\n")[0]
-        raise (UnavailableError if passing else MihariError)(f"{place}: {problem}") from None
 
 
 def _parse(text: str) -> URL:

@@ -1,0 +1,1 @@
+"""Self-contained pages, and the charts and page frame that they share."""

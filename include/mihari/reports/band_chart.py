@@ -1,0 +1,153 @@
+"""One signal of one series against its expected band. No user's text is drawn, so any font does."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import dates, ticker
+from matplotlib.axes import Axes
+from numpy.typing import NDArray
+
+from mihari.reports.figures import COLOURS, new_axes
+
+Floats = NDArray[np.float64]
+
+# With more periods than this, only the observed line and the band can be told apart.
+DETAILED_PERIODS = 120
+_BAND_COLUMNS = 240
+_RATES = ("ctr", "conversion_rate")
+
+
+def band_chart(periods: pd.DataFrame, signal: str) -> Axes:
+    """`periods`, in order: moment (local), observed, expected, low, high, trend and alert."""
+    axes = new_axes()
+    x = np.asarray(dates.date2num(periods["moment"].to_numpy()))  # type: ignore[no-untyped-call]
+    observed, low, high = (periods[name].to_numpy(float) for name in ("observed", "low", "high"))
+    bottom, top = value_range(observed, low, high)
+    shown = np.clip(observed, bottom, top)
+    detailed = len(x) <= DETAILED_PERIODS
+    _draw_band(axes, x, np.clip(low, bottom, top), np.clip(high, bottom, top))
+    if detailed:
+        axes.plot(x, periods["expected"], color=COLOURS["expected"], linewidth=0.9)
+        axes.plot(x, periods["trend"], color=COLOURS["trend"], linewidth=0.9, dashes=(4, 2))
+    axes.plot(x, shown, color=COLOURS["ink"], linewidth=1.2 if detailed else 0.55)
+    # A line shows nothing of a value between two gaps.
+    known = np.pad(np.isfinite(shown), 1)
+    alone = known[1:-1] & (~(known[:-2] | known[2:]) | (len(x) <= 14))
+    axes.plot(x[alone], shown[alone], ".", color=COLOURS["ink"], markersize=4 if detailed else 1)
+    _mark_alerts(axes, x, observed, shown, periods["alert"].to_numpy(bool))
+    _label_cut_value(axes, x, observed, shown, signal)
+    _value_axis(axes, bottom, top, signal)
+    _time_axis(axes, x)
+    return axes
+
+
+def value_range(observed: Floats, low: Floats, high: Floats) -> tuple[float, float]:
+    """Room for every value, short of squeezing the usual ones into under a third of the height.
+
+    >>> usual = np.full(50, 100.0)
+    >>> value_range(np.append(usual, 10_000), usual - 20, usual + 20)
+    (0.0, 360.0)
+    """
+    parts = [part[np.isfinite(part)] for part in (observed, low, high)]
+    if not (parts := [part for part in parts if part.size]):
+        return 0.0, 1.0
+    least, most = float(min(map(np.min, parts))), float(max(map(np.max, parts)))
+    floor = min(float(np.quantile(part, 0.1, method="higher")) for part in parts)
+    ceiling = max(float(np.quantile(part, 0.9, method="lower")) for part in parts)
+    # Start from zero, unless the series moves within a sliver of its level.
+    if 0 <= least <= 0.8 * ceiling:
+        least = floor = 0.0
+    reach = 2 * (ceiling - floor) or np.inf
+    bottom, top = max(least, floor - reach), min(most, ceiling + reach)
+    return (bottom, top) if top > bottom else (min(bottom, 0.0), max(2 * top, 1.0))
+
+
+def value_label(value: float, signal: str, digits: int = 6) -> str:
+    """
+    >>> value_label(12_500, "cost"), value_label(0.025, "ctr"), value_label(3e6, "use")
+    ('12.5k', '2.5%', '3M')
+    """
+    if signal in _RATES:
+        return f"{float(f'{value * 100:.{digits}g}'):g}%"
+    value = float(f"{value:.{digits}g}")
+    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= size:
+            return f"{value / size:g}{suffix}"
+    return f"{value:g}"
+
+
+def _draw_band(axes: Axes, x: Floats, low: Floats, high: Floats) -> None:
+    """Periods too close to tell apart share a column, which spans all their bands."""
+    starts = np.arange(0, len(x), -(-len(x) // _BAND_COLUMNS))
+    low, high = np.fmin.reduceat(low, starts), np.fmax.reduceat(high, starts)
+    axes.fill_between(x[starts], low, high, color=COLOURS["band"], linewidth=0.8, zorder=0)
+
+
+def _mark_alerts(
+    axes: Axes, x: Floats, observed: Floats, shown: Floats, alert: NDArray[np.bool_]
+) -> None:
+    """A dot on the value; an arrow if it is off the chart; a cross if there is no value."""
+    style: dict[str, Any] = {
+        "markersize": 7.5,
+        "markeredgecolor": COLOURS["card"],
+        "markeredgewidth": 0.7,
+        "linestyle": "none",
+        "clip_on": False,
+    }
+    marks = [
+        (alert & (observed == shown), "o", "alert"),
+        (alert & (observed > shown), "^", "alert"),
+        (alert & (observed < shown), "v", "alert"),
+        (~alert & (observed > shown), "^", "ink"),
+        (~alert & (observed < shown), "v", "ink"),
+    ]
+    for where, marker, colour in marks:
+        if where.any():
+            [line] = axes.plot(x[where], shown[where], marker, color=COLOURS[colour], **style)
+            if marker == "o":
+                line.set_markersize(6.5 if len(x) <= DETAILED_PERIODS else 5)
+    if (empty := x[alert & np.isnan(observed)]).size:
+        style |= {"color": COLOURS["alert"], "transform": axes.get_xaxis_transform()}
+        axes.plot(empty, np.full(len(empty), 0.03), marker="X", **style)
+
+
+def _label_cut_value(axes: Axes, x: Floats, observed: Floats, shown: Floats, signal: str) -> None:
+    beyond = np.nan_to_num(np.abs(observed - shown), posinf=0)
+    if beyond.any():
+        at = int(beyond.argmax())
+        late = at > len(x) / 2
+        axes.annotate(
+            value_label(observed[at], signal, digits=3),
+            (x[at], shown[at]),
+            xytext=(-7 if late else 7, 0),
+            textcoords="offset points",
+            horizontalalignment="right" if late else "left",
+            verticalalignment="center",
+            color=COLOURS["ink"],
+            fontsize=9.5,
+            fontweight="bold",
+            bbox={"color": COLOURS["card"], "pad": 1},
+        )
+
+
+def _value_axis(axes: Axes, bottom: float, top: float, signal: str) -> None:
+    margin = 0.03 * (top - bottom)
+    axes.set_ylim(bottom - margin, top + margin)
+    axes.yaxis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+    axes.yaxis.set_major_formatter(lambda value, _: value_label(value, signal))
+
+
+def _time_axis(axes: Axes, x: Floats) -> None:
+    span = x[-1] - x[0]
+    margin = 0.015 * span or 0.5
+    axes.set_xlim(x[0] - margin, x[-1] + margin)
+    hours = span < 3 and bool((x % 1).any())
+    pattern = "%b %d %H:%M" if hours else "%b %d" if span < 200 else "%b %Y"
+    if span < 7:
+        # The usual locator would put hours between a few days.
+        spots = x if hours else np.unique(np.ceil(x))
+        axes.set_xticks(spots[spots <= x[-1]][:: len(spots) // 4 + 1])
+    else:
+        axes.xaxis.set_major_locator(dates.AutoDateLocator(minticks=3, maxticks=6))  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_formatter(dates.DateFormatter(pattern))  # type: ignore[no-untyped-call]

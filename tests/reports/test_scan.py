@@ -1,0 +1,142 @@
+import re
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mihari.reports.band_chart import band_chart, value_range
+from mihari.reports.figures import COLOURS
+from mihari.reports.scan import render_scan_report
+from tests.support.verdicts import DAY, alert, frame, verdict
+
+
+def times(count, unit="D"):
+    moments = pd.date_range(end=DAY, periods=count, freq=unit)
+    return list(moments.strftime("%Y-%m-%d" if unit == "D" else "%Y-%m-%dT%H:%M:%S+09:00"))
+
+
+def bands(names, when, signals=("cost", "conversion_rate"), **values):
+    keys = pd.MultiIndex.from_product([names, when, signals], names=["series", "time", "signal"])
+    usual = {"observed": 10.0, "expected": 10.0, "low": 8.0, "high": 12.0, "trend": np.nan}
+    return keys.to_frame(index=False).assign(**usual | values)
+
+
+def report(rows, when, **values):
+    return render_scan_report("ads.csv", frame(*rows), lambda names: bands(names, when, **values))
+
+
+def captions(page):
+    return re.findall(r"<figcaption><b>(.*?)</b>", page)
+
+
+class Parsed(HTMLParser):
+    def __init__(self, page):
+        super().__init__()
+        self.tags, self.links, self.texts = set(), [], []
+        self.feed(page)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.links += [value for name, value in attributes if name.endswith(("href", "src"))]
+
+    def handle_data(self, text):
+        self.texts.append(text)
+
+
+def test_charts_the_fifty_highest_and_lists_the_rest():
+    rows = [alert("rule", score=np.nan), *(verdict(f"s{n:02}", score=n) for n in range(52))]
+    asked = []
+
+    def bands_for(names):
+        asked.append(names)
+        return bands(names[:2], times(5))
+
+    page = render_scan_report("ads.csv", frame(*rows), bands_for)
+    assert asked == [["rule", *(f"s{n:02}" for n in range(51, 2, -1))]]
+    assert re.findall(r"<bdi>(.*?)</bdi>", page) == asked[0]
+    assert re.findall(r"<tr><td>(.*?)<", page) == ["s02", "s01", "s00"]
+    assert "0 conversions from 412 clicks; about 12 expected" in page
+
+
+def test_names_stay_text_and_nothing_is_loaded():
+    name = '<script>alert("春のセール")</script> & {{ 1 }}'
+    page = render_scan_report(name, frame(alert(name, summary=name)), lambda n: bands(n, times(20)))
+    parsed = Parsed(page)
+    assert parsed.texts.count(name) == 3
+    assert not parsed.tags & {"script", "link", "img"}
+    assert {link[0] for link in parsed.links} == {"#"}
+    assert "://" not in page
+    assert "春" not in page[page.index("<svg") : page.index("</svg>")]
+
+
+def test_charts_follow_the_pages_theme():
+    page = report([alert("a")], times(20))
+    assert not re.search('#[0-9a-f]{6}[;"]', page[page.index("<svg") :].replace('href="#', ""))
+    assert all(f"--{name}: {colour};" in page for name, colour in COLOURS.items())
+
+
+def test_charts_the_signals_that_alerts_name():
+    when = times(20)
+    rows = [
+        alert("a", signal="cost", score=9, time=when[3]),
+        alert("a"),
+        verdict("b", signal="cost"),
+    ]
+    rows.append(alert("c", signal="conversions", score=1))
+    assert captions(report(rows, when)) == ["Cost", "Conversion rate", "Cost", "Cost"]
+
+
+@pytest.mark.parametrize(
+    ("count", "unit", "charts"),
+    [(1, "D", 1), (3, "D", 1), (5, "h", 1), (900, "D", 2), (1600, "h", 2)],
+)
+def test_any_length_of_history(count, unit, charts):
+    when = times(count, unit)
+    page = report([alert("a", time=when[0], since=None)], when)
+    assert page.count("<svg") == charts
+    assert len(page) < 80_000
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        dict.fromkeys(["observed", "expected", "low", "high"], np.nan),
+        dict.fromkeys(["observed", "expected", "low", "high"], 0.0),
+        dict.fromkeys(["observed", "expected", "low", "high"], -5.0),
+        {"high": np.inf},
+    ],
+)
+def test_empty_flat_and_open_ended_bands_are_drawn(values):
+    page = report([alert("a")], times(20), **values)
+    assert "var(--alert)" in page[page.index("<svg") :]
+
+
+def test_says_what_was_not_judged():
+    page = report([verdict("a", score=np.nan, status="warming_up")], times(3))
+    assert "Nothing could be judged" in page
+    assert "1 warming up" in page
+    assert "Nothing could be judged" in report([], [])
+
+
+def test_a_spike_is_cut_off_and_labelled():
+    periods = bands(["a"], times(30), ["cost"]).assign(
+        moment=pd.to_datetime(times(30)), alert=False
+    )
+    periods.loc[20, ["observed", "alert"]] = [25_000, True]
+    axes = band_chart(periods, "cost")
+    assert axes.get_ylim()[1] < 40
+    assert [text.get_text() for text in axes.texts] == ["25k"]
+
+
+def test_the_range_always_holds_the_usual_band():
+    random = np.random.default_rng(0)
+    for _ in range(200):
+        level = random.choice([-1, 1]) * 10 ** random.uniform(-3, 8)
+        width = abs(level) * 10 ** random.uniform(-3, 0)
+        observed = random.normal(level, width / 3, random.integers(3, 200))
+        observed[0] += random.choice([-1, 1]) * 1e4 * abs(level)
+        usual = np.full(len(observed), level)
+        bottom, top = value_range(observed, usual - width, usual + width)
+        assert bottom <= level - width < level + width <= top
+        assert 2 * width / (top - bottom) > 0.03
