@@ -8,6 +8,8 @@ from mihari.cli.check import check
 from mihari.cli.init import init
 from mihari.cli.load import load
 from mihari.cli.read import read
+from mihari.cli.run import run
+from mihari.cli.scan import scan
 from mihari.errors import MihariError
 
 app = typer.Typer(
@@ -21,6 +23,8 @@ app.command()(init)
 app.command()(check)
 app.command()(read)
 app.command()(load)
+app.command()(run)
+app.command()(scan)
 
 
 def main() -> None:

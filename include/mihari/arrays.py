@@ -1,0 +1,46 @@
+"""Array types, and the compiler for loops over time.
+
+Arrays are series by periods, oldest period first, with NaN for what is unknown.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile on first use and cache on disk, since every Airflow task is a new process."""
+    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def divide(top: Floats, bottom: Floats) -> Floats:
+    """The quotient, or NaN where the divisor is not positive."""
+    out = np.full(np.broadcast(top, bottom).shape, np.nan)
+    return np.divide(top, bottom, out=out, where=bottom > 0)
+
+
+def earlier(values: Floats, periods: int) -> Floats:
+    """What each cell held that many periods before."""
+    shifted = np.full(values.shape, np.nan)
+    shifted[..., periods:] = values[..., : max(values.shape[-1] - periods, 0)]
+    return shifted
+
+
+def run_lengths(condition: Bools) -> Ints:
+    """For how many periods in a row, up to and including each one, the condition has held.
+
+    >>> run_lengths(np.array([[True, True, False, True]]))
+    array([[1, 2, 0, 1]])
+    """
+    position = np.arange(condition.shape[-1])
+    last_break = np.maximum.accumulate(np.where(condition, -1, position), axis=-1)
+    return position - last_break

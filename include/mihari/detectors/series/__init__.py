@@ -1,0 +1,1 @@
+"""Detectors that judge each series against its own past, over all series at once."""

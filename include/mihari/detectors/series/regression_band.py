@@ -1,0 +1,55 @@
+"""A straight line through the window before: distance from it in residual deviations; flag above 3.
+
+It catches a spike on a rising or falling series, which a flat mean misses. It misses a slow
+drift, because the line follows it.
+
+>>> rising = [day + (-1) ** day for day in range(20)]
+>>> regression_band(Traces.plain([*rising, 26], window=28)).flag[0, -1]
+np.True_
+"""
+
+import numpy as np
+
+from mihari.arrays import Floats, kernel
+from mihari.detectors.series.scores import Scores, Traces
+
+
+def regression_band(traces: Traces) -> Scores:
+    count, line, deviation = trailing_lines(traces.values, traces.window, traces.start)
+    return Scores.above(np.abs(traces.latest - line) / traces.floored(deviation, count), 3.0)
+
+
+@kernel
+def trailing_lines(values: Floats, window: int, start: int) -> tuple[Floats, Floats, Floats]:
+    """For each period: how many values the line is from, its forecast, and their deviation."""
+    count, line, deviation = np.full((3, values.shape[0], values.shape[1] - start), np.nan)
+    for row in range(values.shape[0]):
+        for t in range(start, values.shape[1]):
+            past = values[row, max(0, t - window) : t]
+            n, intercept, slope = fit_line(past)
+            if n > 2:
+                squares = 0.0
+                for x in range(len(past)):
+                    if not np.isnan(past[x]):
+                        squares += (past[x] - intercept - slope * x) ** 2
+                count[row, t - start] = n
+                line[row, t - start] = intercept + slope * len(past)
+                deviation[row, t - start] = np.sqrt(squares / (n - 2))
+    return count, line, deviation
+
+
+@kernel
+def fit_line(values: Floats) -> tuple[int, float, float]:
+    """Least squares on positions 0, 1, ...: the number of values, intercept and slope."""
+    n, sum_x, sum_y = 0, 0.0, 0.0
+    for x in range(len(values)):
+        if not np.isnan(values[x]):
+            n, sum_x, sum_y = n + 1, sum_x + x, sum_y + values[x]
+    if n < 2:
+        return n, np.nan, np.nan
+    across = along = 0.0
+    for x in range(len(values)):
+        if not np.isnan(values[x]):
+            across += (x - sum_x / n) * (values[x] - sum_y / n)
+            along += (x - sum_x / n) ** 2
+    return n, (sum_y - across / along * sum_x) / n, across / along

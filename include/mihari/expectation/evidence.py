@@ -1,0 +1,48 @@
+"""Everything that detectors are given: each signal of each series, with its expectation."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mihari.arrays import Bools, Floats, Ints
+from mihari.expectation.expect import Expectation, expect
+from mihari.expectation.stretch import Stretch, stretches
+from mihari.periods import Periods
+from mihari.signals import Signal
+
+_WARM_UP = {"day": 14, "hour": 48}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    periods: Periods
+    # Periods before this one are history. Those from it on are to be judged.
+    start: int
+    age: Ints
+    expectations: list[Expectation]
+
+    @classmethod
+    def of(cls, signals: list[Signal], periods: Periods, age: Ints, start: int) -> "Evidence":
+        pool, itself = len(age), np.arange(len(age))
+        return cls(periods, start, age, [expect(s, periods, age, pool, itself) for s in signals])
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """Signals by series by periods."""
+        return np.stack([expectation.residual for expectation in self.expectations])
+
+    @cached_property
+    def stretches(self) -> list[tuple[Stretch, Stretch]]:
+        """For each signal, its strongest fall and rise in the periods to be judged."""
+        return [stretches(expectation, self.start) for expectation in self.expectations]
+
+    @cached_property
+    def warm(self) -> Bools:
+        """Series by periods to be judged: whether the series is old enough and has a level."""
+        levels = [~np.isnan(e.levels.level[:, self.start :]) for e in self.expectations]
+        return (self.age[:, self.start :] >= _WARM_UP[self.periods.grain]) & np.any(levels, axis=0)
+
+    @cached_property
+    def judged(self) -> Bools:
+        return self.warm & ~np.isnan(self.residuals[:, :, self.start :]).all(axis=0)

@@ -1,0 +1,163 @@
+"""The level of each series, as it stood before each period.
+
+Four running means with different halflives are blended by how well each has predicted this
+series lately. An outlier does not move them. A CUSUM watches the errors, and when a shift has
+lasted, the means restart from it and forget what came before. The level they left is kept for
+a while, so that going back to it is not news.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mihari.arrays import Bools, Floats, Ints, kernel
+from mihari.expectation.noise import PRIOR_SPREAD, deviation, learn_spread, spread_from
+from mihari.signals import Traits
+
+_KEEP = 0.5 ** (1 / np.array([1.0, 3.0, 9.0, 27.0]))
+# Short halflives have to earn their weight.
+_HANDICAP = np.array([4.0, 2.0, 0.5, 0.0])
+_LOSS_MEMORY = 0.5 ** (1 / 40)
+_OUTLIER = 3.0
+_CUSUM_SLACK = 1.0
+_CUSUM_PER_PERIOD = 1.3
+_SETTLING = 5
+_LEFT_LEVEL_KEPT = 7
+# A run of zeros is a break or a stall, not a new habit, until it is this long.
+_ZEROS_PATIENCE = 28
+
+
+class Levels(NamedTuple):
+    level: Floats
+    # The level before the latest change, while a return to it would be no surprise.
+    former: Floats
+    # How far the level follows one error. It widens the band of a sum over several periods.
+    gain: Floats
+    spread: Floats
+    # Whether a lasting shift was accepted just before this period.
+    changed: Bools
+
+
+def track_levels(
+    amount: Floats, exposure: Floats, unit: Floats, age: Ints, traits: Traits
+) -> Levels:
+    level, former, gain, spread = np.full((4, *amount.shape), np.nan)
+    levels = Levels(level, former, gain, spread, np.zeros(amount.shape, np.bool_))
+    _track_all(amount, exposure, unit, age, traits.counted, traits.patience, traits.pauses, levels)
+    return levels
+
+
+@kernel
+def _track_all(
+    amount: Floats,
+    exposure: Floats,
+    unit: Floats,
+    age: Ints,
+    counted: bool,
+    patience: int,
+    pauses: bool,
+    out: Levels,
+) -> None:
+    totals, weights, losses = np.zeros(4), np.zeros(4), np.zeros(4)
+    for row in range(amount.shape[0]):
+        seen = left_at = 0
+        squares = periods = cusum = 0.0
+        former = np.nan
+        shift_began = 0
+        for t in range(amount.shape[1]):
+            if age[row, t] <= 0:
+                seen, squares, periods, cusum, former = 0, 0.0, 0.0, 0.0, np.nan
+            level, gain = _blend(totals, weights, losses) if seen else (np.nan, np.nan)
+            spread = spread_from(squares, periods, PRIOR_SPREAD, counted)
+            if pauses and level == 0:
+                left_at = t
+            elif t - left_at > _LEFT_LEVEL_KEPT:
+                former = np.nan
+            if seen >= _SETTLING:
+                out.level[row, t], out.former[row, t] = level, former
+                out.gain[row, t], out.spread[row, t] = gain, spread
+            y, n, u = amount[row, t], exposure[row, t], unit[row, t]
+            if np.isnan(y) or not n > 0:
+                continue
+            seen += 1
+            if seen == 1:
+                totals[:], weights[:], losses[:] = y, n, 0.0
+                continue
+            z = deviation(y, level * n, u, spread, counted)
+            outlier = abs(z) > _OUTLIER and seen > _SETTLING
+            restart = np.nan
+            if outlier and abs(deviation(y, former * n, u, spread, counted)) < abs(z):
+                restart, former = former, np.nan
+            elif outlier and pauses and y == 0:
+                restart, former = 0.0, level
+            else:
+                if not (outlier and cusum * z > 0) and not (pauses and level == 0 and y == 0):
+                    squares, periods = learn_spread(
+                        squares, periods, y, level * n, u, spread, counted
+                    )
+                if not outlier:
+                    _update(totals, weights, losses, y, n, _variance(level * n, u, spread, counted))
+                if _cusum_step(cusum, z) * cusum <= 0:
+                    shift_began = t
+                cusum = _cusum_step(cusum, z)
+                if abs(cusum) >= _CUSUM_PER_PERIOD * patience and t - shift_began >= patience - 1:
+                    recent = slice(t - patience + 1, t + 1)
+                    restart = _typical_rate(amount[row, recent], exposure[row, recent])
+                    if counted and restart == 0 and not pauses:
+                        restart = 0.0 if t - shift_began >= _ZEROS_PATIENCE else np.nan
+                    former = former if np.isnan(restart) else level
+            if not np.isnan(restart):
+                weights[:] = np.minimum(weights, patience * n)
+                totals[:] = restart * weights
+                cusum, left_at = 0.0, t
+                if t + 1 < amount.shape[1]:
+                    out.changed[row, t + 1] = True
+
+
+@kernel
+def _cusum_step(cusum: float, z: float) -> float:
+    """A two-sided CUSUM in one signed number. No single period can add much."""
+    z = min(max(z, -_OUTLIER), _OUTLIER)
+    up, down = max(max(cusum, 0) + z - _CUSUM_SLACK, 0), min(min(cusum, 0) + z + _CUSUM_SLACK, 0)
+    return up if up > -down else down
+
+
+@kernel
+def _blend(totals: Floats, weights: Floats, losses: Floats) -> tuple[float, float]:
+    level = gain = trust = 0.0
+    best = losses.min()
+    for i in range(4):
+        share = np.exp(-0.4 * (losses[i] - best + _HANDICAP[i]))
+        level += share * totals[i] / weights[i]
+        gain += share * (1 - _KEEP[i])
+        trust += share
+    return level / trust, gain / trust
+
+
+@kernel
+def _update(
+    totals: Floats, weights: Floats, losses: Floats, y: float, n: float, variance: float
+) -> None:
+    for i in range(4):
+        loss = min((y - n * totals[i] / weights[i]) ** 2 / variance, 9.0)
+        losses[i] = losses[i] * _LOSS_MEMORY + loss
+        totals[i] = totals[i] * _KEEP[i] + y
+        weights[i] = weights[i] * _KEEP[i] + n
+
+
+@kernel
+def _variance(mean: float, unit: float, spread: float, counted: bool) -> float:
+    return unit * (mean + unit) + spread * mean**2 if counted else max(spread, unit**2)
+
+
+@kernel
+def _typical_rate(amount: Floats, exposure: Floats) -> float:
+    """Amount per exposure, leaving out the period with the highest rate if there are several."""
+    total = weight = top_amount = top_exposure = 0.0
+    n = 0
+    for i in range(len(amount)):
+        if not np.isnan(amount[i]) and exposure[i] > 0:
+            if n == 0 or amount[i] * top_exposure > top_amount * exposure[i]:
+                top_amount, top_exposure = amount[i], exposure[i]
+            total, weight, n = total + amount[i], weight + exposure[i], n + 1
+    return (total - top_amount) / (weight - top_exposure) if n > 3 else total / weight

@@ -1,0 +1,121 @@
+"""The weekday pattern, and at hourly grain the pattern over the day.
+
+Each earlier period in the same slot is compared with the cycle around it, so that changes of
+level cancel. Their robust mean is then shrunk: towards the pool's pattern for counts, towards
+none for other amounts. A slot that differs clearly, such as a closed day, keeps its own value.
+"""
+
+import numpy as np
+
+from mihari.arrays import Floats, Ints, divide, kernel
+from mihari.periods import Periods
+from mihari.signals import Signal
+from mihari.trailing import insert_sorted, quantile_of_sorted, trailing_moments
+
+_CYCLES = 16
+_LEAST_FACTOR = 0.005
+
+
+def season_factors(signal: Signal, periods: Periods, pool: int) -> Floats:
+    """For a count: what each period's slot multiplies the level by."""
+    known = ~np.isnan(signal.amount) & (signal.exposure > 0)
+    amount, exposure = (np.where(known, x, np.nan) for x in (signal.amount, signal.exposure))
+    usual = divide(_around(amount, 7), _around(exposure, 7)) * exposure
+    # On the scale of roots, count noise has a known variance and a closed day is plain zero.
+    noise = divide(signal.unit, 4 * usual)
+    own, doubt = _slot_means(divide(amount, usual), noise, periods.same_slot(7), True)
+    factors = _shrink(own, _pool_pattern(own[:pool], doubt[:pool]), doubt) ** 2
+    return np.maximum(factors, _LEAST_FACTOR)
+
+
+def season_offsets(signal: Signal, periods: Periods) -> Floats:
+    """For other amounts: what each period's slot adds to the level."""
+    offsets = np.zeros(signal.amount.shape)
+    for cycle_days in (1, 7) if periods.grain == "hour" else (7,):
+        rest = signal.amount - offsets
+        gaps = rest - _around(rest, cycle_days * periods.per_day)
+        own, doubt = _slot_means(gaps, signal.unit**2, periods.same_slot(cycle_days), False)
+        offsets += _shrink(own, np.zeros(len(periods)), doubt)
+    return offsets
+
+
+def _around(values: Floats, cycle: int) -> Floats:
+    """The mean of the cycle centred on each period; near the start, of the first whole cycle.
+
+    This looks ahead by less than a cycle, and is only ever used a whole cycle later.
+    """
+    padded = np.pad(values, ((0, 0), (0, cycle)), constant_values=np.nan)
+    _, means, _ = trailing_moments(padded, cycle, 0)
+    position = np.arange(values.shape[1])
+    first = np.argmax(~np.isnan(padded), axis=1)[:, None]
+    end = np.clip(first + cycle, position + cycle // 2 + 1, position + cycle)
+    return np.take_along_axis(means, end, axis=1)
+
+
+def _shrink(own: Floats, prior: Floats, doubt: Floats) -> Floats:
+    gap = np.nan_to_num(own - prior)
+    return prior + gap * np.nan_to_num(divide(gap**2, gap**2 + 2 * doubt))
+
+
+@kernel
+def _pool_pattern(own: Floats, doubt: Floats) -> Floats:
+    """The precision-weighted mean of the series' own patterns, shrunk towards none."""
+    pattern = np.ones(own.shape[1])
+    for t in range(own.shape[1]):
+        total = weight = 0.0
+        for row in range(own.shape[0]):
+            if not np.isnan(own[row, t]):
+                precision = 1 / (doubt[row, t] + 0.05**2)
+                total += precision * (own[row, t] - 1)
+                weight += precision
+        if weight > 0:
+            gap = total / weight
+            pattern[t] = 1 + gap * gap**2 / (gap**2 + 2 / weight)
+    return pattern
+
+
+@kernel
+def _slot_means(gaps: Floats, noise: Floats, previous: Ints, roots: bool) -> tuple[Floats, Floats]:
+    """The robust mean of each slot's earlier gaps, and its variance.
+
+    With `roots`, gaps are ratios: they are averaged as they are, which is unbiased for small
+    counts, and the result is on the scale of their roots.
+    """
+    means, doubt = np.full(gaps.shape, np.nan), np.full(gaps.shape, np.nan)
+    scaled = np.sqrt(gaps) if roots else gaps
+    ordered, places = np.empty(_CYCLES), np.empty(_CYCLES, np.int64)
+    for row in range(gaps.shape[0]):
+        # The scatter within slots, pooled over the slots.
+        scatter, scatter_weight = (0.1**2, 1.0) if roots else (0.0, 0.0)
+        for t in range(gaps.shape[1]):
+            n, u = 0, previous[t]
+            while u >= 0 and n < _CYCLES:
+                if not np.isnan(scaled[row, u]):
+                    insert_sorted(ordered, n, scaled[row, u])
+                    places[n] = u
+                    n += 1
+                u = previous[u]
+            if n == 0:
+                continue
+            middle = quantile_of_sorted(ordered, n, 0.5)
+            if n > 1:
+                quartiles = quantile_of_sorted(ordered, n, 0.75)
+                quartiles -= quantile_of_sorted(ordered, n, 0.25)
+                square = (quartiles / 1.35) ** 2 * (1 + 4 / n)
+                if scatter_weight > 3:
+                    square = min(square, 9 * scatter / scatter_weight + noise[row, places[0]])
+                scatter, scatter_weight = 0.95 * scatter + square, 0.95 * scatter_weight + 1
+            usual = scatter / scatter_weight if scatter_weight > 0 else 0.0
+            total = weight = 0.0
+            for u in places[:n]:
+                variance = max(usual, noise[row, u])
+                reach = 2 * np.sqrt(variance)
+                value = min(max(scaled[row, u], middle - reach), middle + reach)
+                total += (value**2 if roots else value) / variance
+                weight += 1 / variance
+            means[row, t] = np.sqrt(total / weight) if roots else total / weight
+            doubt[row, t] = 1 / weight
+            if n == 2:
+                # Of two values, either may be the outlier.
+                doubt[row, t] = max(doubt[row, t], (ordered[1] - ordered[0]) ** 2)
+    return means, doubt

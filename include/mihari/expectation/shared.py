@@ -1,0 +1,66 @@
+"""The move that sibling series share in a period, such as a quiet holiday.
+
+It is a robust mean of the siblings' errors, leaving the series itself out. Each series follows
+it as far as it has followed such moves before.
+"""
+
+import numpy as np
+
+from mihari.arrays import Floats, Ints, kernel
+
+_LEAST_SIBLINGS = 3
+_MEMORY = 0.98
+
+
+def shared_factors(errors: Floats, variance: Floats, pool: int, itself: Ints) -> Floats:
+    """The factor on each expectation, from log errors and their variances.
+
+    The first `pool` rows are the siblings. `itself` is each row's place among them, or -1.
+    """
+    return np.exp(_follow(errors, variance, _moves(errors[:pool], variance[:pool])[itself]))
+
+
+@kernel
+def _moves(errors: Floats, variance: Floats) -> Floats:
+    """The shared move without each row in turn, then in a last row with all of them."""
+    rows, periods = errors.shape
+    moves = np.zeros((rows + 1, periods))
+    for t in range(periods):
+        known = np.flatnonzero(~np.isnan(errors[:, t]))
+        if len(known) <= _LEAST_SIBLINGS:
+            continue
+        error = errors[known, t]
+        # No series may outvote the rest, however steady it is.
+        weight = 1 / (variance[known, t] + 0.15**2)
+        order = np.argsort(error, kind="mergesort")
+        middle = error[order[np.searchsorted(np.cumsum(weight[order]), weight.sum() / 2)]]
+        reach = 1.5 / np.sqrt(weight)
+        pull = weight * (middle + np.minimum(np.maximum(error - middle, -reach), reach))
+        moves[:, t] = _discounted(pull.sum(), weight.sum())
+        for i, row in enumerate(known):
+            moves[row, t] = _discounted(pull.sum() - pull[i], weight.sum() - weight[i])
+    return moves
+
+
+@kernel
+def _discounted(pull: float, weight: float) -> float:
+    """The weighted mean, shrunk to nothing where chance alone would explain it."""
+    move = pull / weight
+    return move * move**2 / (move**2 + 1 / weight)
+
+
+@kernel
+def _follow(errors: Floats, variance: Floats, moves: Floats) -> Floats:
+    followed = np.empty(errors.shape)
+    for row in range(errors.shape[0]):
+        together = alone = 0.0
+        for t in range(errors.shape[1]):
+            move = moves[row, t]
+            slope = min(max((together + 4) / (alone + 4), 0.0), 1.5)
+            followed[row, t] = slope * move
+            if not np.isnan(errors[row, t]):
+                scale = np.sqrt(variance[row, t])
+                x = min(max(move / scale, -3.0), 3.0)
+                y = slope * x + min(max((errors[row, t] - slope * move) / scale, -2.0), 2.0)
+                together, alone = together * _MEMORY + x * y, alone * _MEMORY + x * x
+    return followed

@@ -1,0 +1,135 @@
+"""Evidence summed over days: the run of latest periods that departs most from its expectation.
+
+Each run is compared with the level as it stood when the run began, so a slow fault cannot hide
+by dragging its own baseline along. A run counts only while its latest periods still show the
+departure. A period that is back to normal is therefore judged by itself.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mihari.arrays import Bools, Floats, kernel
+from mihari.expectation.expect import Expectation
+from mihari.expectation.noise import deviation
+
+_LONGEST_ZEROS = 90
+# The best of many runs looks more surprising than it is. Each doubling of length pays this.
+_LENGTH_PENALTY = 0.2
+
+
+class Stretch(NamedTuple):
+    """The strongest run in one direction, for the periods from `start` on."""
+
+    # Never negative, in standard deviations.
+    deviation: Floats
+    periods: Floats
+    amount: Floats
+    expected: Floats
+    exposure: Floats
+
+
+def stretches(expectation: Expectation, start: int) -> tuple[Stretch, Stretch]:
+    """The strongest fall and the strongest rise."""
+    e, signal, traits = expectation, expectation.signal, expectation.signal.traits
+    found = _scan(
+        *(signal.amount - e.offset, e.scale, signal.unit, signal.exposure, e.offset),
+        *(e.levels.level, e.levels.gain, e.levels.changed, e.spread, e.expected, e.residual),
+        *(traits.counted, traits.longest, traits.counted and not traits.pauses, start),
+    )
+    return Stretch(*found[0]), Stretch(*found[1])
+
+
+@kernel
+def _scan(
+    amount: Floats,
+    scale: Floats,
+    unit: Floats,
+    exposure: Floats,
+    offset: Floats,
+    level: Floats,
+    gain: Floats,
+    changed: Bools,
+    spread: Floats,
+    expected: Floats,
+    residual: Floats,
+    counted: bool,
+    longest: int,
+    follow_zeros: bool,
+    start: int,
+) -> Floats:
+    rows, periods = amount.shape
+    found = np.full((2, 5, rows, periods - start), np.nan)
+    # Sums over the latest 1, 2, ... periods, and the deviation of each.
+    amounts, scales, zs = np.empty((3, _LONGEST_ZEROS))
+    for row in range(rows):
+        for t in range(start, periods):
+            if np.isnan(residual[row, t]):
+                continue
+            total = weight = squares = 0.0
+            n = runs = 0
+            for u in range(t, max(t - _LONGEST_ZEROS, -1), -1):
+                if np.isnan(level[row, u]):
+                    break
+                if not np.isnan(residual[row, u]):
+                    total, weight, n = total + amount[row, u], weight + scale[row, u], n + 1
+                    squares += scale[row, u] ** 2
+                if runs >= longest and not (follow_zeros and total == 0):
+                    break
+                amounts[runs], scales[runs] = total, weight
+                zs[runs] = 0.0
+                if runs and not np.isnan(residual[row, u]):
+                    mean, noise = level[row, u] * weight, (unit[row, u], spread[row, u])
+                    zs[runs] = _summed(total, mean, *noise, weight**2 / squares, counted)
+                    zs[runs] /= _drift(gain[row, u], n)
+                runs += 1
+                if changed[row, u]:
+                    break
+            for side in range(2):
+                sign = 2.0 * side - 1
+                best, size = 0, sign * residual[row, t]
+                for run in range(1, runs):
+                    if sign * zs[run] - _LENGTH_PENALTY * np.log2(run + 1) > max(size, 0):
+                        best, size = run, sign * zs[run] - _LENGTH_PENALTY * np.log2(run + 1)
+                if best and not _still_on(amounts, scales, best, level[row, t - best], counted):
+                    best, size = 0, sign * residual[row, t]
+                cell = found[side, :, row, t - start]
+                cell[0], cell[1], cell[2] = max(size, 0.0), best + 1, amounts[best]
+                cell[3] = level[row, t - best] * scales[best] if best else 0.0
+                cell[4] = 0.0
+                for u in range(t - best, t + 1):
+                    if not np.isnan(residual[row, u]):
+                        cell[2] += offset[row, u]
+                        cell[3] += offset[row, u] if best else expected[row, u]
+                        cell[4] += exposure[row, u]
+    return found
+
+
+@kernel
+def _summed(
+    total: float, mean: float, unit: float, spread: float, periods: float, counted: bool
+) -> float:
+    if counted:
+        return deviation(total, mean, unit, spread / periods, True)
+    return deviation(total, mean, unit * np.sqrt(periods), spread * periods, False)
+
+
+@kernel
+def _drift(gain: float, n: int) -> float:
+    """How much a wandering level widens the error of a sum of `n` periods.
+
+    In the local level model an error moves all later periods by `gain` times itself, which
+    gives the root of the mean of (1 + j × gain)² for j below n.
+    """
+    return float(np.sqrt(1 + gain * (n - 1) + gain**2 * (n - 1) * (2 * n - 1) / 6))
+
+
+@kernel
+def _still_on(amounts: Floats, scales: Floats, run: int, level: float, counted: bool) -> bool:
+    """Whether every tail of the run is nearer to the run's rate than to the level."""
+    rate = amounts[run] / scales[run]
+    halfway = ((np.sqrt(rate) + np.sqrt(level)) / 2) ** 2 if counted else (rate + level) / 2
+    for tail in range(run):
+        if (amounts[tail] / scales[tail] - halfway) * (rate - level) < 0:
+            return False
+    return True

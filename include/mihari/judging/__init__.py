@@ -1,0 +1,1 @@
+"""From evidence and scores to one verdict per series and period."""

@@ -1,0 +1,61 @@
+"""The unit of judging: the days between two boundaries, with the history before them.
+
+History always starts a fixed time before the boundary, never before the run. A day is therefore
+judged from the very same rows by a daily run, a backfill in any order and a replay.
+"""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+from functools import cached_property
+
+import pandas as pd
+
+from mihari.config.monitor import Monitor
+from mihari.days import DayRange, boundary
+from mihari.expectation.evidence import Evidence
+from mihari.kinds.kind import Kind
+from mihari.kinds.panel import Panel
+from mihari.kinds.registry import KINDS
+from mihari.periods import Periods
+
+BLOCK_DAYS = 28
+_HISTORY_DAYS = {"day": 168, "hour": 56}
+
+
+@dataclass(frozen=True)
+class Block:
+    monitor: Monitor
+    panel: Panel
+    first_day: date
+
+    @classmethod
+    def measure(cls, monitor: Monitor, rows: pd.DataFrame, days: DayRange) -> "Block":
+        """`days` lie within one block. `rows` may reach beyond what they need."""
+        return cls(monitor, measure_panel(monitor, rows, days_needed(monitor, days)), days.first)
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.monitor.kind]
+
+    @property
+    def start(self) -> int:
+        return self.panel.periods.first_of(self.first_day)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        panel = self.panel
+        return Evidence.of(self.kind.signals(panel), panel.periods, panel.age, self.start)
+
+
+def days_needed(monitor: Monitor, days: DayRange) -> DayRange:
+    history = timedelta(days=_HISTORY_DAYS[monitor.grain])
+    return DayRange(boundary(days.first, BLOCK_DAYS) - history, days.last)
+
+
+def measure_panel(monitor: Monitor, rows: pd.DataFrame, days: DayRange) -> Panel:
+    periods = Periods(days, monitor.timezone, monitor.grain)
+    if monitor.layout.dated:
+        inside = rows["time"].between(pd.Timestamp(days.first), pd.Timestamp(days.last))
+    else:
+        inside = rows["time"].between(*days.instants(monitor.timezone), inclusive="left")
+    return KINDS[monitor.kind].measure(rows[inside], periods, monitor)

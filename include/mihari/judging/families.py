@@ -1,0 +1,19 @@
+"""One family's scores for a block."""
+
+import numpy as np
+
+from mihari.detectors.series.registry import SERIES_DETECTORS, Inputs
+from mihari.detectors.series.scores import Scores
+from mihari.expectation.evidence import Evidence
+
+# By detector name.
+FamilyScores = dict[str, Scores]
+
+
+def score_family(evidence: Evidence, family: str) -> FamilyScores:
+    inputs, judged = Inputs(evidence), evidence.judged
+    found = {name: d.detect(inputs) for name, d in SERIES_DETECTORS.items() if d.family == family}
+    return {
+        name: Scores(np.where(judged, scores.score, np.nan), scores.flag & judged)
+        for name, scores in found.items()
+    }

@@ -1,0 +1,117 @@
+"""One verdict per series and period."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mihari.arrays import Bools, Floats
+from mihari.config.families import FAMILIES
+from mihari.judging.bands import BAND_COLUMNS, shown_band
+from mihari.judging.block import Block
+from mihari.judging.families import FamilyScores
+from mihari.judging.findings import finding
+from mihari.judging.rules import rule_conditions
+from mihari.judging.surprise import THRESHOLD, surprise
+from mihari.kinds.kind import Condition
+
+# Each is series by the periods to be judged.
+Columns = dict[str, NDArray[Any]]
+
+
+def verdicts(block: Block, scores: dict[str, FamilyScores]) -> pd.DataFrame:
+    """`scores` holds the families that did not fail."""
+    score = surprise(block.evidence, scores)
+    columns = _quiet_columns(block, score)
+    states = block.kind.conditions(block.panel)
+    _mark_states(block, columns, states)
+    _add_findings(block, columns, score > THRESHOLD)
+    for condition in (*states, *rule_conditions(block)):
+        _add_condition(block, columns, condition)
+    columns["status"][columns["alert"]] = "alert"
+    listed = block.panel.age[:, block.start :] >= 0
+    frame = pd.DataFrame(keys(block, listed) | {name: x[listed] for name, x in columns.items()})
+    return frame.assign(missing_families=",".join(f for f in FAMILIES if f not in scores) or None)
+
+
+def keys(block: Block, cells: Bools) -> Columns:
+    rows, periods = np.nonzero(cells)
+    axis = block.panel.periods
+    return {
+        "series": block.panel.series[rows],
+        "time": axis.labels[block.start + periods],
+        "day": axis.dates[block.start + periods],
+    }
+
+
+def _quiet_columns(block: Block, score: Floats) -> Columns:
+    """The verdicts as if nothing alerted, each showing the signal that is furthest out."""
+    evidence, cells = block.evidence, np.s_[:, block.start :]
+    reported, missing = block.panel.reported[cells], ~block.panel.loaded[block.start :]
+    status = np.select(
+        [evidence.judged, reported & ~evidence.warm], ["ok", "warming_up"], "no_data"
+    ).astype(object)
+    furthest = np.nan_to_num(np.abs(evidence.residuals[:, :, block.start :]), nan=-1).argmax(axis=0)
+    names = np.array([e.signal.traits.name for e in evidence.expectations], dtype=object)
+    columns: Columns = {
+        "score": score,
+        "alert": np.zeros(score.shape, bool),
+        "status": status,
+        "reason": np.full(score.shape, None),
+        "signal": names[furthest],
+        **{name: np.full(score.shape, np.nan) for name in BAND_COLUMNS},
+        "since": np.full(score.shape, None),
+        "summary": np.full(score.shape, None),
+    }
+    columns["reason"][:, missing] = "data_missing"
+    _show_signals(block, columns, np.ones(score.shape, bool))
+    return columns
+
+
+def _show_signals(block: Block, columns: Columns, cells: Bools) -> None:
+    """Fill in the evidence for the signal that each of the cells names."""
+    for name in BAND_COLUMNS:
+        columns[name][cells] = np.nan
+    for expectation in block.evidence.expectations:
+        own = cells & (columns["signal"] == expectation.signal.traits.name)
+        if own.any():
+            for name, values in zip(BAND_COLUMNS, shown_band(block, expectation), strict=True):
+                columns[name][own] = values[own]
+
+
+def _mark_states(block: Block, columns: Columns, states: list[Condition]) -> None:
+    for state in reversed(states):
+        holds = state.holds[:, block.start :]
+        columns["status"][holds], columns["reason"][holds] = state.status, state.reason
+
+
+def _add_findings(block: Block, columns: Columns, anomalous: Bools) -> None:
+    found = {(row, t): finding(block, row, t) for row, t in np.argwhere(anomalous).tolist()}
+    for cell, values in found.items():
+        columns["signal"][cell] = values["signal"]
+    _show_signals(block, columns, anomalous)
+    for cell, values in found.items():
+        for name, value in values.items():
+            columns[name][cell] = value
+    columns["alert"] |= anomalous
+
+
+def _add_condition(block: Block, columns: Columns, condition: Condition) -> None:
+    """A condition alerts under its own reason, and keeps the words of whatever alerted before."""
+    if condition.alerts is None or condition.summary is None:
+        return
+    cells = np.s_[:, block.start :]
+    alerts = condition.alerts[cells]
+    for row, t in np.argwhere(alerts).tolist():
+        summaries = condition.summary(row, block.start + t), columns["summary"][row, t]
+        columns["summary"][row, t] = "; also ".join(filter(None, summaries))
+        if columns["since"][row, t] is None:
+            columns["since"][row, t] = block.panel.periods.labels[block.start + t]
+    columns["reason"][alerts] = condition.reason
+    columns["alert"] |= alerts
+    if condition.signal:
+        columns["signal"][alerts] = condition.signal
+        _show_signals(block, columns, alerts)
+        observed = block.kind.quantity(block.panel, condition.signal)[cells]
+        columns["observed"][alerts] = observed[alerts]

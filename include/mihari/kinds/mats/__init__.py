@@ -1,0 +1,6 @@
+"""Weight mats: readings to daily use, judged for excess, under-use and no use."""
+
+from mihari.kinds.mats.signals import conditions, measure, quantity, shown, signals
+from mihari.kinds.mats.wording import explain, written
+
+__all__ = ["conditions", "explain", "measure", "quantity", "shown", "signals", "written"]

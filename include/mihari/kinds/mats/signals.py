@@ -1,0 +1,114 @@
+"""Mat readings to daily panels, the use signal, and the states offline and removed."""
+
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+
+from mihari.arrays import Floats, divide, earlier, run_lengths
+from mihari.config.monitor import Monitor
+from mihari.kinds.kind import Condition
+from mihari.kinds.mats import readings
+from mihari.kinds.mats.wording import grams
+from mihari.kinds.panel import Cells, Panel
+from mihari.kinds.words import counted
+from mihari.periods import Periods, seconds
+from mihari.signals import Signal, Traits
+from mihari.trailing import trailing_moments, trailing_quantile
+
+# When nearly every mat rests, the site is closed. A rise that all share is only partly excused.
+_USE = Traits("use", shared=(0.0, 2.0))
+# With less of a day's use measured, the day is not judged.
+_LEAST_COVERAGE = 0.2
+_HABIT_DAYS = 56
+
+
+def measure(rows: pd.DataFrame, periods: Periods, monitor: Monitor) -> Panel:
+    cells = Cells.of(rows, periods)
+    times, weights = seconds(pd.DatetimeIndex(rows["time"])), rows["weight_g"].to_numpy(float)
+    order = np.lexsort((weights, times, cells.row))
+    order = order[~np.isnan(weights[order])]
+    bounds = np.searchsorted(cells.row[order], np.arange(len(cells.series) + 1))
+    errors = np.array([monitor.mats.error_of(mat) for mat in cells.series], dtype=float)
+    edges = seconds(periods.edges)
+    days = np.empty((5, len(cells.series), len(periods)))
+    for mat, error in enumerate(errors):
+        own = order[bounds[mat] : bounds[mat + 1]]
+        days[:, mat] = readings.daily_use(times[own], weights[own], cells.period[own], edges, error)
+    coverage = days[readings.COVERAGE]
+    measured = (coverage >= _LEAST_COVERAGE) & ~cells.spoiled(rows)
+    values = {
+        "use": np.where(measured, days[readings.USE], np.nan),
+        "coverage": np.where(measured, coverage, np.nan),
+        "weight": days[readings.WEIGHT],
+        "refill": days[readings.REFILL],
+        "off_since": days[readings.OFF_SINCE],
+        "error": errors[:, None] * np.ones(len(periods)),
+    }
+    return Panel(cells.series, periods, cells.count() > 0, values)
+
+
+def signals(panel: Panel) -> list[Signal]:
+    use, coverage = panel.values["use"], panel.values["coverage"]
+    _, share_of_days_used, _ = trailing_moments(np.sign(use), _HABIT_DAYS, 0)
+    rhythm = np.clip(np.round(1 / np.fmax(share_of_days_used, 1e-3)), 1, 14)
+    unit = np.fmax(_portion(use / coverage), np.fmax(2 * panel.values["error"], 1))
+    return [Signal(_USE, use, coverage, unit, rhythm)]
+
+
+def _portion(use: Floats) -> Floats:
+    """The weight that leaves at a time, as a robust variance over the mean.
+
+    For stock taken a box at a time that is the box. Variance comes from the change since the
+    day before or the week before, whichever is less, so a weekday pattern is not taken for noise.
+    """
+    variances = []
+    for lag in (1, 7):
+        change = np.abs(use - earlier(use, lag))
+        typical = trailing_quantile(np.where(change > 0, change, np.nan), 0.6, _HABIT_DAYS, 0)
+        days, share_changed, _ = trailing_moments(np.sign(change), _HABIT_DAYS, 0)
+        variance = np.where(share_changed > 0, typical**2 * share_changed / 2, 0)
+        variances.append(np.where(days >= lag, variance, np.nan))
+    _, mean, _ = trailing_moments(use, _HABIT_DAYS, 0)
+    return divide(np.fmin(*variances), mean)
+
+
+def conditions(panel: Panel) -> list[Condition]:
+    return [_offline(panel), _removed(panel)]
+
+
+def _offline(panel: Panel) -> Condition:
+    """News on the first day that a silence outlasts this mat's habit of silences."""
+    silent = ~panel.reported & panel.loaded & (panel.age >= 0)
+    length = run_lengths(silent)
+    ended = np.where(silent, 0, np.nan_to_num(earlier(length.astype(float), 1)))
+    # A silence is a habit if one as long ended on at least three of the last 56 days.
+    habit = np.floor(np.nan_to_num(trailing_quantile(ended, 1 - 2 / 55, _HABIT_DAYS, 0)) + 1e-6)
+
+    def summary(mat: int, day: int) -> str:
+        return f"no readings for {counted(length[mat, day], 'day')}, while other mats report"
+
+    return Condition("offline", "no_data", silent, length == habit + 1, summary)
+
+
+def _removed(panel: Panel) -> Condition:
+    """News once for each time that a box is still off at the end of a day."""
+    since = panel.values["off_since"]
+    off = ~np.isnan(since)
+    weight = pd.DataFrame(np.where(off, np.nan, panel.values["weight"])).ffill(axis=1).to_numpy()
+    new = off & (since >= seconds(panel.periods.edges)[:-1]) & ~np.isnan(weight)
+
+    def summary(mat: int, day: int) -> str:
+        lifted = datetime.fromtimestamp(since[mat, day], panel.periods.zone)
+        return f"empty since {lifted:%H:%M}; it held {grams(weight[mat, day])} the day before"
+
+    return Condition("removed", "removed", off, new, summary)
+
+
+def quantity(panel: Panel, name: str) -> Floats:
+    return panel.values[name]
+
+
+def shown(signal: str, amount: Floats, exposure: Floats) -> Floats:
+    """Grams as measured. A partly measured day has a smaller expectation instead."""
+    return amount

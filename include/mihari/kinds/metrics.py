@@ -1,0 +1,70 @@
+"""Any other number per series, by the day or the hour."""
+
+import numpy as np
+import pandas as pd
+
+from mihari.arrays import Floats, divide, earlier
+from mihari.config.monitor import Monitor
+from mihari.kinds.kind import Condition, Departure, Explanation
+from mihari.kinds.panel import Cells, Panel
+from mihari.kinds.words import number, over
+from mihari.periods import Periods
+from mihari.signals import Signal, Traits
+from mihari.trailing import trailing_quantile
+
+_VALUE = Traits("value", counted=False, longest=7)
+_WINDOW = 48
+
+
+def measure(rows: pd.DataFrame, periods: Periods, monitor: Monitor) -> Panel:
+    cells = Cells.of(rows, periods)
+    numbers = rows["value"].to_numpy(float)
+    value, count = cells.total(numbers), cells.count(~np.isnan(numbers))
+    if monitor.aggregate == "mean":
+        value = divide(value, count)
+    spoiled = cells.spoiled(rows)
+    value[spoiled] = np.nan
+    return Panel(cells.series, periods, (count > 0) | spoiled, {"value": value})
+
+
+def signals(panel: Panel) -> list[Signal]:
+    value = panel.values["value"]
+    cycle = 24 if panel.periods.grain == "hour" else 7
+    # A mostly flat series is allowed the small steps that it is known to take.
+    step = np.fmin(_small_step(value, 1), _small_step(value, cycle))
+    size = trailing_quantile(np.abs(value), 0.5, _WINDOW, 0)
+    # One that never moved is allowed a hundredth of its size; if that is zero, next to nothing.
+    least_noise = np.where(np.isnan(step), size / 100, np.fmax(step / 2, size * 1e-9))
+    return [Signal(_VALUE, value, np.ones(value.shape), np.fmax(least_noise, 1e-12))]
+
+
+def _small_step(value: Floats, lag: int) -> Floats:
+    change = np.abs(value - earlier(value, lag))
+    # Averaging equal numbers leaves rounding errors, and those are not steps.
+    moved = change > 1e-12 * np.abs(value)
+    return trailing_quantile(np.where(moved, change, np.nan), 0.25, _WINDOW, 0)
+
+
+def conditions(panel: Panel) -> list[Condition]:
+    return []
+
+
+def quantity(panel: Panel, name: str) -> Floats:
+    return panel.values[name]
+
+
+def shown(signal: str, amount: Floats, exposure: Floats) -> Floats:
+    return divide(amount, exposure)
+
+
+def written(name: str, value: float, monitor: Monitor) -> str:
+    return number(value, 4)
+
+
+def explain(departures: dict[str, Departure], monitor: Monitor) -> Explanation:
+    value = departures["value"]
+    seen, usual = value.amount / value.exposure, value.expected / value.exposure
+    digits = next((n for n in range(3, 12) if number(seen, n - 1) != number(usual, n - 1)), 12)
+    span = f" on average{over(value.periods, monitor.grain)}" if value.periods > 1 else ""
+    summary = f"value {number(seen, digits)}{span}; about {number(usual, digits)} expected"
+    return Explanation("high" if seen > usual else "low", "value", summary)

@@ -1,0 +1,70 @@
+"""What a kind measured: every series and period of a range, in arrays."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mihari.arrays import Bools, Floats, Ints, run_lengths
+from mihari.periods import Periods
+
+# A series has no verdicts once it has been silent for longer. If it returns, it starts afresh.
+SILENT_DAYS = 28
+
+
+@dataclass(frozen=True)
+class Panel:
+    series: NDArray[np.object_]
+    periods: Periods
+    # Whether the source had a row for the series in the period.
+    reported: Bools
+    values: dict[str, Floats]
+
+    @cached_property
+    def age(self) -> Ints:
+        """Periods since the series' first data, or -1 where it has no verdict."""
+        started = np.logical_or.accumulate(self.reported, axis=1)
+        recent = run_lengths(~self.reported) <= SILENT_DAYS * self.periods.per_day
+        return run_lengths(started & recent) - 1
+
+    @cached_property
+    def loaded(self) -> Bools:
+        """For each period, whether any series reported."""
+        return np.asarray(self.reported.any(axis=0))
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The place of each raw row in a panel."""
+
+    series: NDArray[np.object_]
+    periods: Periods
+    row: Ints
+    period: Ints
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame, periods: Periods) -> "Cells":
+        codes, found = pd.factorize(rows["series"])
+        names = np.asarray(found, dtype=object)
+        order = np.argsort(names)
+        return cls(names[order], periods, np.argsort(order)[codes], periods.locate(rows["time"]))
+
+    def count(self, where: Bools | None = None) -> Floats:
+        return self._add(np.ones(len(self.row)) if where is None else where.astype(float))
+
+    def total(self, values: Floats) -> Floats:
+        """The sum in each cell, or NaN where it has no value."""
+        known = ~np.isnan(values)
+        return np.where(self.count(known) > 0, self._add(np.where(known, values, 0)), np.nan)
+
+    def spoiled(self, rows: pd.DataFrame) -> Bools:
+        """The cells that lost a row because the source set it aside as bad."""
+        aside = rows["set_aside"].to_numpy(bool) if "set_aside" in rows else np.zeros(len(rows))
+        return self._add(aside.astype(float)) > 0
+
+    def _add(self, weights: Floats) -> Floats:
+        shape = len(self.series), len(self.periods)
+        flat = np.bincount(self.row * shape[1] + self.period, weights, shape[0] * shape[1])
+        return flat.astype(float).reshape(shape)

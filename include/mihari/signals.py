@@ -1,0 +1,37 @@
+"""A signal: one thing to judge about each series, with what its kind knows about its noise."""
+
+from dataclasses import dataclass
+
+from mihari.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Traits:
+    """How a signal behaves, the same for every series."""
+
+    name: str
+    # A count's noise grows with its size and its patterns multiply. Otherwise they add.
+    counted: bool = True
+    # A shift that lasts this many periods is the new level.
+    patience: int = 7
+    # Evidence adds up over at most this many periods. A run of zeros may be longer.
+    longest: int = 14
+    # Dropping to zero is a pause: news once, then expected until the series resumes.
+    pauses: bool = False
+    # The smallest and largest factor that the move shared by all series may explain.
+    shared: tuple[float, float] = (1.0, 1.0)
+    # How much a fall and a rise of the amount matter, from 0 to 1.
+    concern: tuple[float, float] = (1.0, 1.0)
+
+
+@dataclass(frozen=True)
+class Signal:
+    """An amount given its exposure, such as conversions given clicks."""
+
+    traits: Traits
+    amount: Floats
+    exposure: Floats
+    # The size of one counted thing, such as a click's cost. For other amounts, the least noise.
+    unit: Floats
+    # The usual number of periods between non-zero amounts, where a kind has such a rhythm.
+    rhythm: Floats | None = None

@@ -1,0 +1,36 @@
+"""Extract: the source's rows to one panel per block."""
+
+import logging
+
+import pandas as pd
+
+from mihari.days import DayRange
+from mihari.errors import MihariError
+from mihari.judging.block import BLOCK_DAYS, Block, days_needed
+from mihari.sources.rows import read_rows
+from mihari.steps.run import Run
+from mihari.steps.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+def extract(run: Run) -> None:
+    rows = source_rows(run, days_needed(run.monitor, run.days))
+    workspace = Workspace(run)
+    # Scores from an earlier try must not be mistaken for scores of these rows.
+    workspace.clear()
+    for days in run.days.split(BLOCK_DAYS):
+        block = Block.measure(run.monitor, rows, days)
+        workspace.put_block(block)
+        reported = block.panel.reported[:, block.start :].any(axis=1)
+        log.info("%s: %d series reported on %s", run.monitor.name, reported.sum(), days)
+
+
+def source_rows(run: Run, days: DayRange) -> pd.DataFrame:
+    chunks = list(read_rows(run.monitor, days, run.settings, run.connections))
+    if not any(len(chunk) for chunk in chunks):
+        raise MihariError(
+            f"{run.monitor.name}: the source has no rows from {days}. Check its table or query "
+            "with 'mihari check', or judge days that it has with --from and --to"
+        )
+    return pd.concat(chunks, ignore_index=True)

@@ -1,0 +1,28 @@
+"""The steps from extract to publish, in one process."""
+
+from collections.abc import Callable
+from functools import partial
+
+from mihari.config.families import FAMILIES
+from mihari.steps.decide import decide
+from mihari.steps.detect import detect
+from mihari.steps.extract import extract
+from mihari.steps.publish import publish
+from mihari.steps.run import Run
+from mihari.steps.workspace import Workspace
+
+STEPS: dict[str, Callable[[Run], None]] = {
+    "extract": extract,
+    **{family: partial(detect, family=family) for family in FAMILIES},
+    "decide": decide,
+    "publish": publish,
+}
+
+
+def replay(run: Run, on_step: Callable[[str], None] = lambda name: None) -> None:
+    try:
+        for name, step in STEPS.items():
+            on_step(name)
+            step(run)
+    finally:
+        Workspace(run).clear()

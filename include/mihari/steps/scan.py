@@ -1,0 +1,66 @@
+"""Scan: judge rows that are already in memory, storing and sending nothing."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+
+import pandas as pd
+
+from mihari.config.families import FAMILIES
+from mihari.config.monitor import Monitor
+from mihari.days import DayRange
+from mihari.judging.bands import bands
+from mihari.judging.block import BLOCK_DAYS, Block
+from mihari.judging.families import score_family
+from mihari.judging.verdicts import verdicts
+from mihari.periods import Periods
+
+# Charts show at least this many days, however few were judged.
+_CHARTED_DAYS = 56
+
+
+@dataclass(frozen=True)
+class Scan:
+    monitor: Monitor
+    rows: pd.DataFrame
+    # Keep to this many final periods.
+    last: int | None = None
+
+    @property
+    def parts(self) -> list[DayRange]:
+        """The days to judge, block by block."""
+        return list(DayRange(self._periods.dates[self._first], self._whole.last).split(BLOCK_DAYS))
+
+    def verdicts(self, part: DayRange) -> pd.DataFrame:
+        block = Block.measure(self.monitor, self.rows, part)
+        found = verdicts(block, {f: score_family(block.evidence, f) for f in FAMILIES})
+        return found[found["time"].isin(self._periods.labels[self._first : self._final + 1])]
+
+    def bands(self, series: list[str]) -> pd.DataFrame:
+        whole = self._whole
+        first = max(whole.first, min(self.parts[0].first, whole.last - timedelta(_CHARTED_DAYS)))
+        parts = DayRange(first, whole.last).split(BLOCK_DAYS)
+        return pd.concat(bands(Block.measure(self.monitor, self.rows, p), series) for p in parts)
+
+    @property
+    def _first(self) -> int:
+        return 0 if self.last is None else max(self._final - self.last + 1, 0)
+
+    @cached_property
+    def _whole(self) -> DayRange:
+        ends = self.rows["time"].min(), self.rows["time"].max()
+        if not self.monitor.layout.dated:
+            ends = (
+                ends[0].tz_convert(self.monitor.timezone),
+                ends[1].tz_convert(self.monitor.timezone),
+            )
+        return DayRange(ends[0].date(), ends[1].date())
+
+    @cached_property
+    def _periods(self) -> Periods:
+        return Periods(self._whole, self.monitor.timezone, self.monitor.grain)
+
+    @cached_property
+    def _final(self) -> int:
+        """The last period with a row. Hours after it have not happened yet."""
+        return int(self._periods.locate(self.rows["time"].nlargest(1))[0])

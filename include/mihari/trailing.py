@@ -1,0 +1,79 @@
+"""Statistics of the window before each period. A period is never part of its own window.
+
+Results cover the periods from `start` on. Missing values are skipped.
+"""
+
+import numpy as np
+
+from mihari.arrays import Floats, kernel
+
+
+@kernel
+def trailing_moments(values: Floats, window: int, start: int) -> tuple[Floats, Floats, Floats]:
+    """Count, mean and sample standard deviation."""
+    rows, periods = values.shape
+    count = np.zeros((rows, periods - start))
+    mean = np.full(count.shape, np.nan)
+    deviation = np.full(count.shape, np.nan)
+    for row in range(rows):
+        for t in range(start, periods):
+            past = values[row, max(0, t - window) : t]
+            n, total, squares = 0, 0.0, 0.0
+            for value in past:
+                if not np.isnan(value):
+                    n += 1
+                    total += value
+            for value in past:
+                if not np.isnan(value):
+                    squares += (value - total / n) ** 2
+            count[row, t - start] = n
+            if n > 0:
+                mean[row, t - start] = total / n
+            if n > 1:
+                deviation[row, t - start] = np.sqrt(squares / (n - 1))
+    return count, mean, deviation
+
+
+@kernel
+def trailing_quantile(values: Floats, share: float, window: int, start: int) -> Floats:
+    """The quantile with linear interpolation, as in numpy and pandas."""
+    rows, periods = values.shape
+    result = np.full((rows, periods - start), np.nan)
+    ordered = np.empty(window + 1)
+    first = max(0, start - window)
+    for row in range(rows):
+        n = 0
+        for t in range(first, periods):
+            if t >= start and n > 0:
+                result[row, t - start] = quantile_of_sorted(ordered, n, share)
+            if not np.isnan(values[row, t]):
+                insert_sorted(ordered, n, values[row, t])
+                n += 1
+            if t - window >= first and not np.isnan(values[row, t - window]):
+                _remove_sorted(ordered, n, values[row, t - window])
+                n -= 1
+    return result
+
+
+@kernel
+def quantile_of_sorted(ordered: Floats, n: int, share: float) -> float:
+    place = share * (n - 1)
+    below = int(place)
+    above = min(below + 1, n - 1)
+    return float(ordered[below] + (place - below) * (ordered[above] - ordered[below]))
+
+
+@kernel
+def insert_sorted(ordered: Floats, n: int, value: float) -> None:
+    """Add to the `n` sorted values at the front of `ordered`."""
+    while n > 0 and ordered[n - 1] > value:
+        ordered[n] = ordered[n - 1]
+        n -= 1
+    ordered[n] = value
+
+
+@kernel
+def _remove_sorted(ordered: Floats, n: int, value: float) -> None:
+    for i in range(n - 1):
+        if ordered[i] >= value:
+            ordered[i] = ordered[i + 1]
