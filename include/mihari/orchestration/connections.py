@@ -72,7 +72,7 @@ class AirflowConnections:
 @contextmanager
 def _found(connection: str) -> Iterator[Any]:
     """Look a connection up, and let hooks do the same for as long as the block lasts."""
-    from airflow.exceptions import AirflowNotFoundException
+    from airflow.providers.common.compat.sdk import AirflowNotFoundException
     from airflow.sdk import BaseHook
 
     with _metadata_database_in_reach():
@@ -103,10 +103,12 @@ def _metadata_database_in_reach() -> Iterator[None]:
 
 
 def _hook_of(found: Any) -> object:
-    from airflow.exceptions import AirflowException
+    from airflow.providers.common.compat.sdk import AirflowException
+    from airflow.sdk import Connection
 
     try:
-        return found.get_hook()
+        # A connection from the metadata database has this method too, but it prints a warning.
+        return Connection(conn_id=found.conn_id, conn_type=found.conn_type).get_hook()
     except (AirflowException, ImportError):
         raise MihariError(
             f"connection {found.conn_id!r}: no installed provider handles the type "
@@ -124,7 +126,7 @@ def _wrong_type(found: Any, wanted: str) -> MihariError:
 
 @contextmanager
 def _login_explained(connection: str) -> Iterator[None]:
-    from airflow.exceptions import AirflowException
+    from airflow.providers.common.compat.sdk import AirflowException
 
     place = f"connection {connection!r}"
     try:

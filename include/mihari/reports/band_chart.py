@@ -142,12 +142,12 @@ def _time_axis(axes: Axes, x: Floats) -> None:
     span = x[-1] - x[0]
     margin = 0.015 * span or 0.5
     axes.set_xlim(x[0] - margin, x[-1] + margin)
-    hours = span < 3 and bool((x % 1).any())
+    hours = span < 2 and bool((x % 1).any())
     pattern = "%b %d %H:%M" if hours else "%b %d" if span < 200 else "%b %Y"
-    if span < 7:
-        # The usual locator would put hours between a few days.
-        spots = x if hours else np.unique(np.ceil(x))
-        axes.set_xticks(spots[spots <= x[-1]][:: len(spots) // 4 + 1])
-    else:
-        axes.xaxis.set_major_locator(dates.AutoDateLocator(minticks=3, maxticks=6))  # type: ignore[no-untyped-call]
+    # A few evenly spaced hours, days or months, whatever the span.
+    spots = x if hours else np.arange(np.ceil(x[0]), np.floor(x[-1]) + 1)
+    if span >= 200:
+        spots = spots[pd.DatetimeIndex(dates.num2date(spots)).day == 1]  # type: ignore[no-untyped-call]
+    step = len(spots) // 4 + 1
+    axes.set_xticks(spots[(len(spots) - 1) % step // 2 :: step])
     axes.xaxis.set_major_formatter(dates.DateFormatter(pattern))  # type: ignore[no-untyped-call]

@@ -1,0 +1,61 @@
+import sqlite3
+from dataclasses import replace
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mihari.config.monitor import Monitor
+from mihari.config.settings import Settings
+from mihari.config.source import Destination
+from mihari.days import DayRange
+from mihari.errors import MihariError
+from mihari.orchestration.connections import AirflowConnections
+from mihari.steps.decide import decide
+from mihari.steps.detect import detect
+from mihari.steps.extract import extract
+from mihari.steps.publish import publish
+from mihari.steps.run import Run
+from mihari.store.results import open_results
+
+LAST = date(2026, 3, 9)
+
+
+@pytest.fixture
+def run(tmp_path):
+    """A run that has decided two days of one series, the second far too high."""
+    values = np.append(np.random.default_rng(0).normal(100, 5, 39), 900)
+    rows = {"timestamp": pd.date_range(end=LAST, periods=40), "series": "a", "value": values}
+    pd.DataFrame(rows).to_csv(tmp_path / "rows.csv", index=False)
+    source, destination = {"file": tmp_path / "rows.csv"}, {"table": "verdicts"}
+    monitor = Monitor(name="m", kind="metrics", source=source, destination=destination)
+    days = DayRange(LAST - timedelta(1), LAST)
+    run = Run(monitor, days, "run", Settings.at(tmp_path), AirflowConnections())
+    extract(run)
+    detect(run, "statistical")
+    decide(run)
+    return run
+
+
+def test_publishing_twice_leaves_one_row_per_key_in_both_places(run):
+    publish(run)
+    results = open_results(run.settings)
+    scores = results.scores("m")
+    publish(run)
+    assert list(results.verdicts("m")["alert"]) == [False, True]
+    assert set(scores["family"]) == {"statistical"}
+    assert results.scores("m").equals(scores)
+    warehouse = sqlite3.connect(run.settings.home / "warehouse.db")
+    assert warehouse.execute("select time, alert from verdicts order by time").fetchall() == [
+        ("2026-03-08", 0),
+        ("2026-03-09", 1),
+    ]
+
+
+def test_an_unfit_destination_stops_the_step_before_it_writes(run):
+    sqlite3.connect(run.settings.home / "warehouse.db").execute("create table sales (yen)")
+    monitor = run.monitor.model_copy(update={"destination": Destination(table="sales")})
+    with pytest.raises(MihariError, match="not a table of verdicts"):
+        publish(replace(run, monitor=monitor))
+    assert open_results(run.settings).verdicts("m").empty
