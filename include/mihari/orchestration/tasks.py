@@ -3,7 +3,6 @@
 Steps are imported inside the tasks, so that parsing a DAG file loads no numeric library.
 """
 
-import hashlib
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -140,7 +139,5 @@ def _run(monitor: Monitor, days: DayRange) -> "Run":
     from mihari.orchestration.connections import AirflowConnections
     from mihari.steps.run import Run
 
-    # Users choose run ids, and this one names a folder.
-    digest = hashlib.sha256(get_current_context()["dag_run"].run_id.encode()).hexdigest()[:12]
-    settings = Settings.from_environment()
-    return Run(monitor, days, f"{days.last}-{digest}", settings, AirflowConnections())
+    run_id = get_current_context()["dag_run"].run_id
+    return Run(monitor, days, run_id, Settings.from_environment(), AirflowConnections())

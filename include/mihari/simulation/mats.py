@@ -168,4 +168,5 @@ def _sense(rng: np.random.Generator, trade: float, times: Floats, weights: Float
     lifted, pressed = is_open & (chance < 0.006), is_open & (chance > 0.996)
     load = np.where(lifted, 0, weights) + pressed * rng.uniform(500, 4000, len(times))
     error = rng.normal(0, _SENSOR_ERROR_G / 2.5, len(times))
-    return np.round(load + error.clip(-_SENSOR_ERROR_G, _SENSOR_ERROR_G))
+    grams: Floats = np.round(load + error.clip(-_SENSOR_ERROR_G, _SENSOR_ERROR_G))
+    return grams
