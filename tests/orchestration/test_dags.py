@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import pytest
 from airflow.serialization.serialized_objects import DagSerialization
+from airflow.task.priority_strategy import validate_and_load_priority_weight_strategy
 
 from demo.home import PROJECT
 from mihari.cli.init import STARTER
@@ -51,7 +52,11 @@ def test_every_task_has_retries_a_timeout_docs_and_gives_way_in_a_backfill(dag):
         assert task.retries >= 2
         assert timedelta(minutes=5) <= task.execution_timeout <= timedelta(hours=1)
         assert len(task.doc_md) > 80
-        assert task.weight_rule == BackfillsLast()
+        assert validate_and_load_priority_weight_strategy(task.weight_rule) == BackfillsLast()
+
+
+def test_no_memory_address_makes_each_parse_a_new_version(dag):
+    assert " at 0x" not in str(DagSerialization.to_dict(dag))
 
 
 def test_unpausing_starts_one_run_at_most(dag):

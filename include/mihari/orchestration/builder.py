@@ -12,7 +12,6 @@ from airflow.timetables.interval import CronDataIntervalTimetable
 from mihari.config.families import FAMILIES
 from mihari.config.monitor import Monitor
 from mihari.orchestration import tasks
-from mihari.orchestration.plugin import BackfillsLast
 from mihari.orchestration.schedule import checked_schedule
 
 _DEFAULTS = {
@@ -21,7 +20,8 @@ _DEFAULTS = {
     "retry_delay": timedelta(minutes=2),
     "retry_exponential_backoff": True,
     "max_retry_delay": timedelta(minutes=20),
-    "weight_rule": BackfillsLast(),
+    # By name: Airflow would store an instance's address, and see a new DAG version at each parse.
+    "weight_rule": "mihari.orchestration.plugin.BackfillsLast",
 }
 
 _DOC = """\
@@ -105,7 +105,6 @@ def _task(
         doc_md=inspect.getdoc(function),
         execution_timeout=timedelta(minutes=minutes),
         trigger_rule=rule,
-        show_return_value_in_logs=False,
     )
 
 
