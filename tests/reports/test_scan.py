@@ -140,3 +140,10 @@ def test_the_range_always_holds_the_usual_band():
         bottom, top = value_range(observed, usual - width, usual + width)
         assert bottom <= level - width < level + width <= top
         assert 2 * width / (top - bottom) > 0.03
+
+
+def test_each_charted_signals_worst_alert_is_listed_first():
+    when = times(20)
+    rows = [alert("a", time=when[n], signal="cost", score=9 + n) for n in range(2)]
+    page = report([*rows, alert("a", time=when[5], score=4)], when)
+    assert re.findall("<time>(.*?)<", page) == [when[1], when[5], when[0]]

@@ -54,11 +54,3 @@ def one_line(text: str, length: int) -> str:
     """
     flat = _BREAKS.sub(" ", text)
     return flat if len(flat) <= length else flat[: length - 1] + "…"
-
-
-def counted(count: int, noun: str) -> str:
-    """
-    >>> counted(1, "finding"), counted(1200, "finding")
-    ('1 finding', '1,200 findings')
-    """
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

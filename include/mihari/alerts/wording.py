@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from mihari.alerts.message import Item, Message, counted, one_line
+from mihari.alerts.message import Item, Message, one_line
 from mihari.days import DayRange
+from mihari.kinds.words import counted
 
 
 def ranked(verdicts: pd.DataFrame) -> pd.DataFrame:

@@ -108,7 +108,7 @@ def _hook_of(found: Any) -> object:
 
     try:
         # A connection from the metadata database has this method too, but it prints a warning.
-        return Connection(conn_id=found.conn_id, conn_type=found.conn_type).get_hook()
+        return Connection(conn_id=found.conn_id, conn_type=found.conn_type).get_hook()  # type: ignore[no-untyped-call]
     except (AirflowException, ImportError):
         raise MihariError(
             f"connection {found.conn_id!r}: no installed provider handles the type "

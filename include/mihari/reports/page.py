@@ -4,8 +4,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from mihari.alerts.message import counted
 from mihari.alerts.wording import period
+from mihari.kinds.words import counted
 
 _TEMPLATES = Environment(
     loader=PackageLoader("mihari.reports"),

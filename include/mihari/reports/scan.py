@@ -71,9 +71,12 @@ def _entries(in_order: pd.DataFrame) -> list[Entry]:
 
 
 def _card(entry: Entry, verdicts: pd.DataFrame, bands: pd.DataFrame) -> Card:
+    # Each signal's worst alert leads, so that the words in view are those of the charts.
+    alerts = verdicts[verdicts["alert"]]
+    alerts = alerts.iloc[alerts["signal"].duplicated().to_numpy().argsort(kind="stable")]
     findings = [
         Item(period(alert["time"]), summary(alert), _since(alert["since"], alert["time"]))
-        for alert in verdicts[verdicts["alert"]][:_LISTED_ALERTS].to_dict("records")
+        for alert in alerts[:_LISTED_ALERTS].to_dict("records")
     ]
     return Card(entry, findings, series_charts(verdicts, bands))
 

@@ -29,13 +29,20 @@ _OPTIONS: dict[str, Any] = {
     "mariadb_charset": "utf8mb4",
 }
 
+
+def _period_of_a_series() -> list[Column[Any]]:
+    return [
+        Column("monitor", Name(64), nullable=False),
+        Column("series", Name(MAX_SERIES_LENGTH), nullable=False),
+        Column("time", Name(32), nullable=False),
+        Column("day", Date, nullable=False),
+    ]
+
+
 verdicts = Table(
     "mihari_verdicts",
     metadata,
-    Column("monitor", Name(64), nullable=False),
-    Column("series", Name(MAX_SERIES_LENGTH), nullable=False),
-    Column("time", Name(32), nullable=False),
-    Column("day", Date, nullable=False),
+    *_period_of_a_series(),
     Column("score", Double),
     Column("alert", Boolean, nullable=False),
     Column("status", Name(32), nullable=False),
@@ -56,10 +63,7 @@ verdicts = Table(
 scores = Table(
     "mihari_scores",
     metadata,
-    Column("monitor", Name(64), nullable=False),
-    Column("series", Name(MAX_SERIES_LENGTH), nullable=False),
-    Column("time", Name(32), nullable=False),
-    Column("day", Date, nullable=False),
+    *_period_of_a_series(),
     Column("family", Name(32), nullable=False),
     Column("detector", Name(64), nullable=False),
     Column("score", Double),
