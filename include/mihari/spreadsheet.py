@@ -22,12 +22,14 @@ def write_csv(frame: pd.DataFrame, target: Path | TextIO) -> None:
     safe = frame.copy(deep=False)
     for name in frame.columns:
         if frame[name].dtype.kind == "O":
-            risky = [cell for cell in frame[name].unique() if _runs(cell)]
-            if risky:
+            texts = (cell for cell in frame[name].unique() if isinstance(cell, str))
+            if changes := {text: new for text in texts if (new := _harmless(text)) != text}:
                 cells = frame[name].astype(object)
-                safe[name] = cells.mask(cells.isin(risky), cells.map("'{}".format))
+                safe[name] = cells.mask(cells.isin(changes), cells.map(changes))
     safe.to_csv(target, index=False, lineterminator="\n", float_format="%.15g")
 
 
-def _runs(cell: object) -> bool:
-    return isinstance(cell, str) and bool(_FORMULA.match(cell)) and not _NUMBER.fullmatch(cell)
+def _harmless(text: str) -> str:
+    # The csv module leaves a lone carriage return unquoted, and what follows it starts a row.
+    text = re.sub("\r(?!\n)", "\n", text)
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text

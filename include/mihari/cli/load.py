@@ -52,8 +52,8 @@ def load(
             lambda share: progress.update(task, completed=share),
         )
     print(
-        f"{chosen.name}: loaded {len(rows):,} rows of {rows['series'].nunique():,} series into "
-        f"table {chosen.source.table!r}" + (f", in place of {replaced:,} rows" if replaced else "")
+        f"{chosen.name}: loaded {rows['series'].nunique():,} series into table "
+        f"{chosen.source.table!r} (rows: {len(rows):,} written, {replaced:,} replaced)"
     )
 
 

@@ -15,7 +15,16 @@ from mihari.days import DayRange
 from mihari.errors import MihariError
 from mihari.sources import limits, spellings
 from mihari.sources.columns import LOADED, column_option
-from mihari.sources.names import join_keys, read_key, series_of, starts, where
+from mihari.sources.names import (
+    among,
+    constant,
+    join_keys,
+    longer,
+    read_key,
+    series_of,
+    starts,
+    without,
+)
 from mihari.sources.numbers import NumberReader
 from mihari.sources.sheet import AmbiguousError, Block, Cells, Mask, Sheet, as_text
 from mihari.sources.times import TimeReader, to_days, to_instants, within_limits
@@ -49,7 +58,7 @@ class Cleaner:
         self.zone = zone
         says_utc = re.search(r"(?i)[ _(\[]utc\b", self.columns.title(layout.time))
         self.written_in = reading.written_in or (ZoneInfo("UTC") if says_utc else zone)
-        self.times = TimeReader(reading.date_order)
+        self.times = TimeReader(reading.date_order, layout.dated)
         blanks = spellings.BLANKS + (() if layout.dated else spellings.NO_READING)
         self.numbers = NumberReader(blanks, reading.decimal, sheet.semicolons)
         self.may_hide_series = layout.series not in {*self.columns.taken, *reading.columns}
@@ -76,7 +85,9 @@ class Cleaner:
         wanted = ~self._not_data(block, rows, blank) & ~self._outside(rows["time"], days)
         faults = [(mask & wanted, plain, say) for mask, plain, say in key_faults + number_faults]
         bad = np.logical_or.reduce([mask for mask, _, _ in faults])
-        placed = rows["time"].notna().to_numpy() & ~self._nameless(rows)
+        series = _key(rows, "series")
+        nameless = among(series, [""]) | longer(series, limits.NAME_LENGTH)
+        placed = rows["time"].notna().to_numpy() & ~nameless
         self._refuse_other_shapes(block, rows, wanted & placed)
         rows.loc[bad, list(self.layout.numbers)] = np.nan
         rows["set_aside"] = bad
@@ -93,15 +104,11 @@ class Cleaner:
     def _keys(self, block: Block) -> pd.DataFrame:
         layout, taken = self.layout, self.columns.taken
         parts = [read_key(block.cells[at]) for at in taken.get(layout.series, ())]
-        lone = pd.Categorical.from_codes(
-            np.zeros(len(block.rows), int), pd.Index([layout.lone_series or ""])
-        )
-        name = join_keys(parts) if parts else lone
+        name = join_keys(parts) if parts else constant(layout.lone_series or "", len(block.rows))
         rows = pd.DataFrame({"time": self._read_times(block, layout.time, name), "name": name})
         if layout.series_id and layout.series_id in taken:
             ids = read_key(self._cells(block, layout.series_id))
-            blank = ids.categories.isin(spellings.BLANKS)
-            rows["series_id"] = read_key(ids.categories.where(~blank, "").tolist())[ids.codes]
+            rows["series_id"] = without(ids, spellings.BLANKS)
         return rows
 
     def _read_times(self, block: Block, plain: str, name: pd.Categorical) -> "pd.Series[Any]":
@@ -148,8 +155,8 @@ class Cleaner:
         faults: list[Fault] = [
             (np.full(len(rows), block.ragged), None, uneven),
             (rows["time"].isna().to_numpy(), layout.time, f"is not a date {years}; correct it"),
-            (where(series, lambda name: not name), named_by, "names no series; fill it in"),
-            (where(series, lambda name: len(name) > limits.NAME_LENGTH), named_by, too_long),
+            (among(series, [""]), named_by, "names no series; fill it in"),
+            (longer(series, limits.NAME_LENGTH), named_by, too_long),
         ]
         if "series_id" in rows:
             fix = f"download it again, or go by names with {column_option('campaign_id', '')}"
@@ -157,13 +164,10 @@ class Cleaner:
             faults.append((rounded, layout.series_id, f"is an id that has lost digits; {fix}"))
         return faults
 
-    def _nameless(self, rows: pd.DataFrame) -> Mask:
-        return where(_key(rows, "series"), lambda name: not 0 < len(name) <= limits.NAME_LENGTH)
-
     def _not_data(self, block: Block, rows: pd.DataFrame, blank: Mask) -> Mask:
         """Totals, footers, repeated headers and empty lines."""
         series = _key(rows, "series")
-        unnamed = where(series, lambda name: name in spellings.BLANKS)
+        unnamed = among(series, spellings.BLANKS)
         skip = np.zeros(len(rows), dtype=bool)
         if self.layout.dated:
             skip = starts(series, f"--$|{spellings.DAILY_TOTAL}")
@@ -173,8 +177,8 @@ class Cleaner:
             text = read_key(self._cells(block, self.layout.time))
             title = self.columns.header[self.columns.taken[self.layout.time][0]]
             total = starts(series, spellings.TOTAL) | starts(text, spellings.TOTAL)
-            total |= unnamed & where(text, lambda cell: cell in spellings.BLANKS)
-            skip |= undated & (blank | total | where(text, lambda cell: cell == title))
+            total |= unnamed & among(text, spellings.BLANKS)
+            skip |= undated & (blank | total | among(text, [title]))
         return skip
 
     def _outside(self, times: "pd.Series[Any]", days: DayRange | None) -> Mask:

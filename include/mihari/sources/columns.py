@@ -181,7 +181,7 @@ def _units(place: str, columns: Columns, reading: Reading) -> dict[str, str]:
     title = columns.header[columns.taken[plain][0]]
     words = re.findall("[a-z]+", _folded(re.sub("(?<=[a-z])(?=[A-Z])", " ", title)))
     said = [u for u, (_, signs) in units.items() if any(re.fullmatch(signs, w) for w in words)]
-    unit = reading.unit or next(iter(said), None)
+    unit = reading.unit or (said[0] if said else None)
     if unit is None and plain == "weight_g" and plain not in reading.columns:
         fix = option("unit", "g, kg or lb")
         raise MihariError(f"{place}: column {title!r} does not say its unit; give {fix}")

@@ -24,7 +24,7 @@ from mihari.sources.columns import match_columns
 from mihari.sources.headers import TITLE_ROWS, find_header
 from mihari.sources.sheet import Block, Sheet
 
-BLOCK_BYTES = 2**23
+BLOCK_BYTES = 2**24
 _SAMPLE_BYTES = 2**20
 _ENCODINGS = ["utf_8", "utf_16", "cp932", "cp1252"]
 _SEPARATORS = ",\t;|"
@@ -42,15 +42,18 @@ def open_delimited(path: Path, name: str, layout: Layout, reading: Reading) -> S
 
 
 def _sample(path: Path, name: str, zipped: bool) -> tuple[str, str]:
-    """The file's encoding and its first lines."""
+    """The file's encoding and its first lines. A quick pass refuses one that is too large."""
     with gzip.open(path) if zipped else path.open("rb") as raw:
         data = raw.read(_SAMPLE_BYTES)
-        if zipped:
-            raw.seek(limits.FILE_BYTES + 1)
+        lines = data.count(b"\n")
+        while more := raw.read(_SAMPLE_BYTES):
+            lines += more.count(b"\n")
+            limits.check(name, lines, limits.ROWS, "rows", "split the file")
             limits.check(name, raw.tell(), limits.FILE_BYTES, "bytes unpacked", "split the file")
     if len(data) == _SAMPLE_BYTES and not data.startswith(codecs.BOM_UTF16_LE):
         data = data.rpartition(b"\n")[0] or data
-    found = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
+    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1)
+    found = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
     if found is None:
         raise MihariError(f"{name}: not CSV, TSV, Excel or Parquet; save it as CSV in UTF-8")
     return found.encoding, str(found)
@@ -77,15 +80,19 @@ class _Text:
     def blocks(self, positions: list[int], days: DayRange | None) -> Iterator[Block]:
         """Rows are numbered as records of the file, from 1."""
         uneven: dict[int, str] = {}
-        start = 1
+        start, skipped = 1, np.array([], dtype=np.int64)
         for batch in self._batches(positions, uneven):
-            numbers = np.arange(start, start + len(batch) + len(uneven))
-            numbers = numbers[~np.isin(numbers, list(uneven))][: len(batch)]
-            start = int(numbers.max(initial=start - 1)) + 1
+            # Arrow may have parsed ahead, and put aside rows that come after this batch.
+            skipped = np.union1d(skipped[skipped >= start], np.fromiter(uneven, np.int64))
+            coming = np.arange(start, start + len(batch) + len(skipped) + 1)
+            coming = coming[~np.isin(coming, skipped)]
+            numbers, start = coming[: len(batch)], int(coming[len(batch)])
             titles = int((numbers <= self.skip).sum())
             if len(batch) > titles:
                 cells = dict(zip(positions, batch.slice(titles).columns, strict=True))
                 yield Block(cells, numbers[titles:])
+            yield from self._uneven_blocks(positions, uneven)
+            uneven.clear()
         yield from self._uneven_blocks(positions, uneven)
 
     def place(self, record: int) -> str:

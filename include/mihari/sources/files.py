@@ -40,9 +40,7 @@ def open_file(path: Path, name: str, layout: Layout, reading: Reading) -> Sheet:
 
     def blocks(positions: list[int], days: DayRange | None) -> Iterator[Block]:
         with _file_errors(name):
-            for block in sheet.blocks(positions, days):
-                limits.check(name, block.rows[-1], limits.ROWS, "rows", "split the file")
-                yield block
+            yield from sheet.blocks(positions, days)
 
     return replace(sheet, blocks=blocks)
 

@@ -4,21 +4,34 @@ A series with an id keeps the name under which that id first appears. If an olde
 has that name, the id is added. So no later row can change what a series is called.
 """
 
-import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from mihari.sources.sheet import Cells, Mask, as_array, as_text, distinct
+from mihari.sources.sheet import Cells, Mask, as_array, as_mask, as_text, distinct
 
 
 def read_key(cells: Cells) -> pd.Categorical:
     """Cells as trimmed text, empty where null."""
     values, codes = distinct(as_array(cells))
-    texts = [unicodedata.normalize("NFC", as_text(value).strip()) for value in values.to_pylist()]
+    if pa.types.is_integer(values.type) or values.type in (pa.string(), pa.large_string()):
+        texts = pc.utf8_trim_whitespace(values.cast(pa.string()).fill_null(""))
+    else:
+        texts = pa.array([as_text(value).strip() for value in values.to_pylist()], pa.string())
+    if not pc.all(pc.string_is_ascii(texts)).as_py():
+        # A Mac writes accents and voicing marks as separate characters.
+        texts = pa.array([unicodedata.normalize("NFC", t) for t in texts.to_pylist()], pa.string())
     return _spread(texts, codes)
+
+
+def constant(text: str, length: int) -> pd.Categorical:
+    return _spread(pa.array([text]), np.zeros(length, dtype=np.intp))
 
 
 def join_keys(parts: list[pd.Categorical]) -> pd.Categorical:
@@ -30,30 +43,36 @@ def join_keys(parts: list[pd.Categorical]) -> pd.Categorical:
     )
 
 
-def where(key: pd.Categorical, test: Callable[[str], object]) -> Mask:
-    """The rows whose key passes `test`, which is tried once on each different key."""
-    return np.array([bool(test(text)) for text in key.categories], dtype=bool)[key.codes]
+def among(key: pd.Categorical, texts: Sequence[str]) -> Mask:
+    return _by_row(key, pc.is_in(_texts(key), pa.array(texts)))
 
 
 def starts(key: pd.Categorical, pattern: str) -> Mask:
-    return where(key, re.compile(pattern, re.IGNORECASE).match)
+    found = pc.match_substring_regex(_texts(key), f"^({pattern})", ignore_case=True)
+    return _by_row(key, found)
+
+
+def longer(key: pd.Categorical, length: int) -> Mask:
+    return _by_row(key, pc.greater(pc.utf8_length(_texts(key)), length))
+
+
+def without(key: pd.Categorical, blanks: Sequence[str]) -> pd.Categorical:
+    """The key, empty where it is one of `blanks`."""
+    texts = _texts(key)
+    return _spread(pc.if_else(pc.is_in(texts, pa.array(blanks)), "", texts), key.codes)
 
 
 def first_names(sightings: Iterable[pd.DataFrame]) -> dict[str, str]:
     """The series of each id, from rows of `time`, `series_id` and `name`."""
-    firsts = [
-        (day, len(series_id), series_id, name or series_id)
-        for rows in sightings
-        for series_id, name, day in rows.groupby(["series_id", "name"], observed=True)["time"]
-        .min()
-        .dropna()
-        .reset_index()
-        .itertuples(index=False)
-        if series_id
-    ]
+    firsts: dict[tuple[str, str], int] = {}
+    for rows in sightings:
+        days = rows.groupby(["series_id", "name"], observed=True)["time"].min().dropna()
+        for key, day in zip(days.index.tolist(), days.to_numpy("i8").tolist(), strict=True):
+            firsts[key] = min(day, firsts.get(key, day))
+    oldest_first = sorted((day, len(i), i, name or i) for (i, name), day in firsts.items() if i)
     names: dict[str, str] = {}
     used: set[str] = set()
-    for _, _, series_id, name in sorted(firsts):
+    for _, _, series_id, name in oldest_first:
         if series_id not in names:
             names[series_id] = f"{name} ({series_id})" if name in used else name
             used.add(names[series_id])
@@ -62,7 +81,7 @@ def first_names(sightings: Iterable[pd.DataFrame]) -> dict[str, str]:
 
 def series_of(ids: pd.Categorical, own: pd.Categorical, names: dict[str, str]) -> pd.Categorical:
     """A row without an id goes by its own name."""
-    return _combine([ids, own], lambda series_id, name: names.get(series_id, name or series_id))
+    return _combine([ids, own], lambda series_id, name: names.get(series_id) or name or series_id)
 
 
 def _combine(parts: list[pd.Categorical], name: Callable[..., str]) -> pd.Categorical:
@@ -70,9 +89,18 @@ def _combine(parts: list[pd.Categorical], name: Callable[..., str]) -> pd.Catego
     for part in parts:
         codes = pd.factorize(codes * len(part.categories) + part.codes)[0]
     first = np.flatnonzero(~pd.Series(codes).duplicated())
-    return _spread(list(map(name, *(part[first].tolist() for part in parts))), codes)
+    texts = list(map(name, *(_texts(part).take(part.codes[first]).to_pylist() for part in parts)))
+    return _spread(pa.array(texts, pa.string()), codes)
 
 
-def _spread(texts: list[str], codes: np.ndarray) -> pd.Categorical:
-    merged, categories = pd.factorize(pd.Index(texts, dtype=str))
-    return pd.Categorical.from_codes(merged[codes], categories)
+def _by_row(key: pd.Categorical, flags: pa.Array) -> Mask:
+    return as_mask(flags).take(key.codes)
+
+
+def _texts(key: pd.Categorical) -> pa.Array:
+    return pa.array(key.categories, pa.large_string())
+
+
+def _spread(texts: pa.Array, codes: NDArray[np.integer[Any]]) -> pd.Categorical:
+    values, merged = distinct(texts)
+    return pd.Categorical.from_codes(merged[codes], pd.Index(values.to_pandas()))

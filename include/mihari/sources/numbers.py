@@ -37,13 +37,10 @@ class NumberReader:
         """Take the mark that more cells need. Counts are whole, so 1,234 clicks show it too."""
         if self.mark:
             return
-        lead = sum(_lead(text) for text in map(_distinct_text, amounts + counts))
-        if not lead:
-            lead = sum(
-                _matches(text, _GROUPED.format(",")).sum()
-                - _matches(text, _GROUPED.format(".")).sum()
-                for text in map(_distinct_text, counts)
-            )
+        whole = list(map(_marked_text, counts))
+        lead = sum(map(_lead, [*map(_marked_text, amounts), *whole]))
+        lead += sum(_count(text, _GROUPED.format(",")) for text in whole)
+        lead -= sum(_count(text, _GROUPED.format(".")) for text in whole)
         if lead:
             self.mark = "point" if lead > 0 else "comma"
 
@@ -53,7 +50,8 @@ class NumberReader:
         if _is_number(array):
             values = _floats(array)
             return values, np.isnan(values)
-        if self.mark == "point" and (plain := _plain(array)) is not None:
+        points = self.mark == "point" or not (self.mark or self.doubt_points)
+        if points and (plain := _plain(array)) is not None:
             return plain, as_mask(array.is_null())
         values, codes = distinct(array)
         text = _tidy(values)
@@ -71,7 +69,8 @@ class NumberReader:
 
 
 def _exactly(value: Any) -> str:
-    return f"{float(value):.17e}" if isinstance(value, float | Decimal) else as_text(value)
+    text = as_text(value)
+    return f"{float(value):.17e}" if text and isinstance(value, float | Decimal) else text
 
 
 def _is_number(array: pa.Array) -> bool:
@@ -94,9 +93,13 @@ def _plain(array: pa.Array) -> NDArray[np.float64] | None:
     return None if np.isnan(values).any() else values
 
 
-def _distinct_text(cells: Cells) -> pa.Array:
+def _marked_text(cells: Cells) -> pa.Array:
+    """The different cells of text that have a point or a comma."""
     array = as_array(cells, _exactly)
-    return pa.array([], pa.string()) if _is_number(array) else _tidy(distinct(array)[0])
+    if _is_number(array):
+        return pa.array([], pa.string())
+    text = distinct(array)[0].cast(pa.string())
+    return _tidy(text.filter(_matches(text, "[.,]") & ~_matches(text, _EXACT)))
 
 
 def _tidy(values: pa.Array) -> pa.Array:
@@ -111,12 +114,13 @@ def _matches(text: pa.Array, pattern: str) -> Mask:
     return as_mask(pc.match_substring_regex(text, pattern))
 
 
+def _count(text: pa.Array, pattern: str) -> int:
+    return int(_matches(text, pattern).sum())
+
+
 def _lead(text: pa.Array) -> int:
     """How many more cells make sense with a decimal point than with a decimal comma."""
-    typed = _matches(text, _EXACT).sum()
-    return int(
-        _matches(text, _VALID["point"]).sum() - typed - _matches(text, _VALID["comma"]).sum()
-    )
+    return _count(text, _VALID["point"]) - _count(text, _VALID["comma"])
 
 
 def _parse(text: pa.Array, mark: DecimalMark) -> NDArray[np.float64]:

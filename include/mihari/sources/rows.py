@@ -7,7 +7,6 @@ from datetime import date, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
@@ -21,7 +20,7 @@ from mihari.errors import MihariError
 from mihari.sources.cleaning import Cleaner
 from mihari.sources.drops import local_files
 from mihari.sources.files import open_file
-from mihari.sources.names import first_names
+from mihari.sources.names import constant, first_names
 from mihari.sources.sheet import Sheet
 from mihari.sources.sql import open_sql
 from mihari.sources.tally import Tally
@@ -147,10 +146,10 @@ def _concat(chunks: list[pd.DataFrame]) -> pd.DataFrame:
     keys = [key for key in _KEYS if key in chunks[0]]
     joined = pd.concat([rows.drop(columns=keys) for rows in chunks], ignore_index=True)
     for key in reversed(keys):
-        joined.insert(1, key, union_categoricals([c[key] for c in chunks], sort_categories=True))
+        union = union_categoricals([rows[key] for rows in chunks], sort_categories=True)
+        joined.insert(1, key, pd.Series(union))
     return joined
 
 
 def _with_no_ids(rows: pd.DataFrame) -> pd.DataFrame:
-    empty = pd.Categorical.from_codes(np.zeros(len(rows), int), pd.Index([""]))
-    return rows.assign(name=rows["series"], series_id=empty)
+    return rows.assign(name=rows["series"], series_id=constant("", len(rows)))

@@ -1,9 +1,11 @@
 """What every file format and database is turned into: a header and blocks of cells."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date, datetime
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -14,9 +16,10 @@ from mihari.errors import MihariError
 from mihari.sources.columns import Columns
 
 BLOCK_ROWS = 100_000
+_TYPED = ({str}, {int}, {float}, {int, float}, {Decimal}, {date}, {datetime})
 
 # An Arrow array, or Python values of any mix of types.
-Cells = pa.Array | Sequence[Any]
+Cells: TypeAlias = pa.Array | Sequence[Any]
 Mask = NDArray[np.bool_]
 
 
@@ -69,15 +72,14 @@ def as_text(value: Any) -> str:
 
 
 def as_array(cells: Cells, write: Callable[[Any], str] = as_text) -> pa.Array:
-    """Cells of one type keep it; a mix is turned into text by `write`."""
+    """Cells of one plain type keep it; others, such as UUIDs or a mix, are turned into text by `write`."""
     if isinstance(cells, pa.Array):
-        return cells
-    types = set(map(type, cells)) - {type(None)}
-    if len(types) == 1 or types == {int, float}:
-        try:
+        if not (isinstance(cells.type, pa.BaseExtensionType) or pa.types.is_nested(cells.type)):
+            return cells
+        cells = cells.to_pylist()
+    if set(map(type, cells)) - {type(None)} in _TYPED:
+        with suppress(pa.ArrowException, OverflowError, TypeError):
             return pa.array(cells)
-        except (pa.ArrowException, OverflowError, TypeError):
-            pass
     return pa.array([write(cell) for cell in cells], pa.string())
 
 

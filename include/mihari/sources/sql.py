@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -22,7 +23,7 @@ from mihari.sources.sheet import BLOCK_ROWS, Block, Sheet
 from mihari.sources.times import bounds, with_margin
 
 _PARAMETERS = ("start", "end")
-_STRING_OR_COMMENT = re.compile(r"'[^']*'|--[^\n]*|/\*.*?\*/", re.DOTALL)
+_STRING_OR_COMMENT = re.compile(r"'[^']*'|\"[^\"]*\"|`[^`]*`|--[^\n]*|/\*.*?\*/", re.DOTALL)
 
 
 @contextmanager
@@ -63,7 +64,9 @@ def _query(source: Source, name: str) -> sa.FromClause:
     except (OSError, UnicodeError) as error:
         raise MihariError(f"{name}: cannot be read ({error}); check 'query_file'") from None
     # SQLAlchemy would see parameters in comments and strings, and none in ":start::date".
-    sql = _STRING_OR_COMMENT.sub(lambda m: m[0].replace(":", r"\:") if m[0][0] == "'" else " ", sql)
+    sql = _STRING_OR_COMMENT.sub(
+        lambda m: " " if m[0][0] in "-/" else m[0].replace(":", r"\:"), sql
+    )
     sql = re.sub(r"(?<![:\\]):(start|end)::", r"(:\1)::", sql).strip().rstrip(";")
     text = sa.text(sql)
     used = text.compile().params
@@ -96,12 +99,11 @@ class _Reader:
         time = self.columns.taken[layout.time][0]
         keys = self.columns.positions(layout.series, layout.series_id)
         has_id = self._column(self.columns.positions(layout.series_id)[0]).is_not(None)
-        select = sa.select(*map(self._column, keys)).where(has_id)
+        groups, when = list(map(self._column, keys)), self._column(time)
         if within := self._within(days):
-            select = select.add_columns(sa.func.min(self._column(time))).where(*within)
-            select = select.group_by(*map(self._column, keys))
+            select = sa.select(*groups, sa.func.min(when)).where(has_id, *within).group_by(*groups)
         else:
-            select = select.add_columns(self._column(time)).distinct()
+            select = sa.select(*groups, when).where(has_id).distinct()
         return self._stream(select, [*keys, time], days)
 
     def _column(self, position: int) -> sa.ColumnClause[object]:
@@ -114,7 +116,7 @@ class _Reader:
         edges = bounds(self.connection.scalar(first, _dates(days)), days)
         return [time >= edges[0], time < edges[1]] if edges else []
 
-    def _stream(self, select: sa.Select, positions: list[int], days: DayRange) -> Iterator[Block]:
+    def _stream(self, select: Any, positions: list[int], days: DayRange) -> Iterator[Block]:
         select = select.select_from(self.rows).execution_options(yield_per=BLOCK_ROWS)
         with self.connection.execute(select, _dates(days)) as result:
             for some in result.partitions():

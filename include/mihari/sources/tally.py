@@ -55,7 +55,8 @@ class Tally:
     def _admit(self, sheet: Sheet, rows: pd.DataFrame) -> pd.DataFrame:
         series = pd.Categorical(rows["series"])
         used = np.bincount(series.codes, minlength=len(series.categories)) > 0
-        rows["series"] = series.set_categories(series.categories[used])
+        if not used.all():
+            rows["series"] = series.set_categories(series.categories[used])
         self.rows += int((~rows["set_aside"]).sum())
         self.series.update(series.categories[used].tolist())
         fix = f"check that {sheet.columns.layout.series} is the right column, or split the data"
@@ -67,7 +68,8 @@ class Tally:
         return rows.drop(columns="currency", errors="ignore").reset_index(drop=True)
 
     def _check_span(self, sheet: Sheet, times: "pd.Series[pd.Timestamp]") -> None:
-        new = [(times.min(), sheet, int(times.idxmin())), (times.max(), sheet, int(times.idxmax()))]
+        extremes = times.iloc[[int(times.argmin()), int(times.argmax())]]
+        new = [(time, sheet, row) for row, time in zip(extremes.index, extremes, strict=True)]
         edges = sorted(self._edges + new, key=lambda edge: edge[0])
         self._edges = first, last = [edges[0], edges[-1]]
         days = (last[0] - first[0]).days + 1

@@ -1,6 +1,7 @@
 """Cells to times: what the clock said, and its offset from UTC where the cell gives one."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from typing import Any, get_args
@@ -40,6 +41,8 @@ class TimeReader:
     """Reads one source's times, and remembers its date order once a cell has shown it."""
 
     order: DateOrder | None
+    # Whether the clock time matters even where an offset is given.
+    dated: bool
 
     def read(self, cells: Cells) -> tuple[Times, Floats]:
         """Clock times, NaT where there is none, and minutes east of UTC, NaN where not given."""
@@ -56,10 +59,12 @@ class TimeReader:
         return clock[codes], east[codes]
 
     def _from_text(self, text: pa.Array) -> tuple[Times, Floats]:
-        try:
-            return _typed(text.cast(pa.timestamp("us")))
-        except pa.ArrowInvalid:
-            text = pc.utf8_trim_whitespace(pc.utf8_lower(pc.utf8_normalize(text, "NFKC")))
+        for iso in [pa.timestamp("us")] + ([] if self.dated else [pa.timestamp("us", "UTC")]):
+            with suppress(pa.ArrowInvalid):
+                # A cast that fails is slow, so a few cells are tried first.
+                text[:10].cast(iso)
+                return _typed(text.cast(iso))
+        text = pc.utf8_trim_whitespace(pc.utf8_lower(pc.utf8_normalize(text, "NFKC")))
         parts = pc.extract_regex(pc.replace_substring_regex(text, _WEEKDAY, ""), _WRITTEN)
         part = {field.name: cells for field, cells in zip(parts.type, parts.flatten(), strict=True)}
         clock, east = self._days(part) + _time_of_day(part), _minutes_east(part)
@@ -101,7 +106,7 @@ def to_days(clock: Times, east: Floats, written_in: ZoneInfo, zone: ZoneInfo) ->
     if (known == known.astype("M8[D]")).all():
         return pd.Series(clock)
     instants = to_instants(clock, east, written_in, np.arange(len(clock)))
-    return instants.dt.tz_convert(zone).dt.tz_localize(None).dt.normalize()
+    return pd.Series(pd.DatetimeIndex(instants).tz_convert(zone).tz_localize(None).normalize())
 
 
 def to_instants(
@@ -120,7 +125,7 @@ def to_instants(
         first = ~back.groupby(passes).cummax().to_numpy(dtype=bool)
         found[twice] = wall[twice].dt.tz_localize(written_in, ambiguous=first)
     utc[local] = found.dt.tz_convert(None).to_numpy("M8[us]")
-    return pd.Series(utc).dt.tz_localize("UTC")
+    return pd.Series(pd.DatetimeIndex(utc, tz="UTC"))
 
 
 def with_margin(days: DayRange) -> tuple[date, date]:
@@ -160,9 +165,11 @@ def within_limits(clock: Times) -> Times:
 
 
 def _typed(array: pa.Array) -> tuple[Times, Floats]:
-    zoned = getattr(array.type, "tz", None) is not None
-    clock = np.array(array.cast(pa.timestamp("us"), safe=False), dtype="M8[us]")
-    return clock, np.full(len(array), 0.0 if zoned else np.nan)
+    stamps = np.array(array.cast(pa.timestamp("us"), safe=False), dtype="M8[us]")
+    if getattr(array.type, "tz", None) is None:
+        return stamps, np.full(len(array), np.nan)
+    clock = np.array(pc.local_timestamp(array), dtype="M8[us]")
+    return clock, (clock - stamps) / np.timedelta64(1, "m")
 
 
 def _counted(numbers: Floats) -> tuple[Times, Floats]:

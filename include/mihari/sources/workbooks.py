@@ -70,4 +70,4 @@ def _load(raw: Any) -> Any:
 def _rows(sheet: Any, first: int, width: int | None) -> Iterator[tuple[Any, ...]]:
     # Some writers state a wrong size for the sheet, and openpyxl would stop there.
     sheet.reset_dimensions()
-    return iter(sheet.iter_rows(min_row=first, max_col=width, values_only=True))
+    yield from sheet.iter_rows(min_row=first, max_col=width, values_only=True)

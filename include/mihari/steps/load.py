@@ -93,11 +93,8 @@ def _prepare(connection: sa.Connection, table: sa.Table, place: str) -> None:
 
 
 def _as_stored(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
-    codes, times = rows["time"].factorize()
-    if layout.dated:
-        text = np.datetime_as_string(times.to_numpy("M8[D]"))
-    else:
-        text = np.datetime_as_string(times.to_numpy("M8[us]"), timezone="UTC")
+    times, codes = np.unique(rows["time"].to_numpy("M8[us]"), return_inverse=True)
+    text = np.datetime_as_string(times, "D" if layout.dated else "us", "UTC")
     stored = rows[list(layout.numbers)].copy()
     stored[layout.time] = pd.Categorical.from_codes(codes, pd.Index(text))
     # The name of the day is stored, so that reading names a series from all that was loaded.
