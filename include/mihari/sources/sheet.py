@@ -72,7 +72,7 @@ def as_text(value: Any) -> str:
 
 
 def as_array(cells: Cells, write: Callable[[Any], str] = as_text) -> pa.Array:
-    """Cells of one plain type keep it; others, such as UUIDs or a mix, are turned into text by `write`."""
+    """Cells of one plain type keep it; `write` turns others, such as UUIDs or a mix, to text."""
     if isinstance(cells, pa.Array):
         if not (isinstance(cells.type, pa.BaseExtensionType) or pa.types.is_nested(cells.type)):
             return cells
