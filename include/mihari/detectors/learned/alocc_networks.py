@@ -10,15 +10,17 @@ import numpy as np
 from mihari.detectors.learned.networks import drawn_weights, on_device
 
 LEAK = 0.2
-FIRST_WIDTH = 16
-FEATURES = 64
+FEATURES = 128
+# D's logit for the mean image at the start of training, a probability of 98%.
+CEILING = 4.0
 
-# The mean and variance of each channel, for each batch normalisation in turn.
-Moments = list[tuple[jax.Array, jax.Array]]
+Shape = tuple[int, ...]
+# The mean and variance of each channel.
+Moments = tuple[jax.Array, jax.Array]
 
 
 class Block(eqx.Module):
-    """A convolution that halves or doubles the image, batch normalisation and a leaky ReLU."""
+    """A convolution's kernel, and the batch normalisation and leaky ReLU that follow it."""
 
     kernel: jax.Array
     gain: jax.Array
@@ -28,16 +30,14 @@ class Block(eqx.Module):
     def around(cls, kernel: jax.Array, channels: int) -> Self:
         return cls(kernel, on_device(np.ones(channels)), on_device(np.zeros(channels)))
 
-    def activated(
-        self, values: jax.Array, known: tuple[jax.Array, jax.Array] | None
-    ) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
+    def activated(self, values: jax.Array, known: Moments | None) -> tuple[jax.Array, Moments]:
         mean, variance = known or (values.mean(axis=(0, 1, 2)), values.var(axis=(0, 1, 2)))
         normalised = (values - mean) * (self.gain * jax.lax.rsqrt(variance + 1e-3)) + self.shift
         return jax.nn.leaky_relu(normalised, LEAK), (mean, variance)
 
 
 class Rebuilder(eqx.Module):
-    """R: an encoder-decoder."""
+    """R, an encoder-decoder. Its output is unbounded, so a far image is still far when rebuilt."""
 
     encoder: list[Block]
     decoder: list[Block]
@@ -45,26 +45,25 @@ class Rebuilder(eqx.Module):
     output_bias: jax.Array
 
     @classmethod
-    def drawn(cls, shape: tuple[int, ...], random: np.random.Generator) -> Self:
+    def drawn(cls, shape: Shape, random: np.random.Generator) -> Self:
         widths = _widths(shape)
-        encoder = [
-            Block.around(drawn_weights((*_kernel(shape), a, b), random), b)
-            for a, b in pairwise(widths)
-        ]
-        decoder = [
-            Block.around(drawn_weights((*_kernel(shape), a, 4 * b), random), b)
-            for a, b in pairwise(widths[:0:-1])
-        ]
-        output = drawn_weights((*_kernel(shape), widths[1], 4 * widths[0]), random)
-        return cls(encoder, decoder, output, on_device(np.zeros(widths[0])))
+        down, up = pairwise(widths), pairwise(reversed(widths[1:]))
+        return cls(
+            encoder=[Block.around(_kernel(shape, a, b, random), b) for a, b in down],
+            decoder=[Block.around(_kernel(shape, a, 4 * b, random), b) for a, b in up],
+            output=_kernel(shape, widths[1], 4 * widths[0], random),
+            output_bias=on_device(np.zeros(widths[0])),
+        )
 
-    def __call__(self, images: jax.Array, known: Moments | None) -> tuple[jax.Array, Moments]:
-        """Normalise by the `known` moments or, in training, by the batch's own."""
+    def __call__(
+        self, images: jax.Array, known: list[Moments] | None
+    ) -> tuple[jax.Array, list[Moments]]:
+        """Each block normalises by its `known` moments or, in training, by the batch's own."""
         values, shapes, seen = images, [], []
         for n, block in enumerate([*self.encoder, *self.decoder]):
             if n < len(self.encoder):
                 shapes.append(values.shape)
-                values = _halved(values, block.kernel)
+                values = _convolved(values, block.kernel, stride=2)
             else:
                 values = _doubled(values, block.kernel, shapes.pop())
             values, moments = block.activated(values, known[n] if known else None)
@@ -73,51 +72,53 @@ class Rebuilder(eqx.Module):
 
 
 class Discriminator(eqx.Module):
-    """D: gives the logit that an image is real."""
+    """D, which gives the logit that an image is real: a ceiling less its mean squared feature.
+
+    With the usual linear last layer, D is sure that some far images are real. This one has no
+    biases either, so its logit can only fall along any line that leads away from the mean image.
+    """
 
     kernels: list[jax.Array]
     head: jax.Array
     ceiling: jax.Array
 
     @classmethod
-    def drawn(cls, shape: tuple[int, ...], random: np.random.Generator) -> Self:
+    def drawn(cls, shape: Shape, random: np.random.Generator) -> Self:
         widths = _widths(shape)
-        kernels = [drawn_weights((*_kernel(shape), a, b), random) for a, b in pairwise(widths)]
-        pixels = np.prod(np.ceil(np.array(shape[:2]) / 2 ** len(kernels)), dtype=int)
-        head = drawn_weights((int(pixels) * widths[-1], FEATURES), random)
-        return cls(kernels, head, on_device(np.ones(())))
+        kernels = [_kernel(shape, a, b, random) for a, b in pairwise(widths)]
+        pixels = int(np.ceil(np.array(shape[:2]) / 2 ** len(kernels)).prod())
+        head = drawn_weights((pixels * widths[-1], FEATURES), random)
+        return cls(kernels, head, on_device(np.array(CEILING)))
 
     def __call__(self, images: jax.Array) -> jax.Array:
         values = images
         for kernel in self.kernels:
-            values = jax.nn.leaky_relu(_halved(values, kernel), LEAK)
+            values = jax.nn.leaky_relu(_convolved(values, kernel, stride=2), LEAK)
         features = values.reshape(len(values), -1) @ self.head
         return self.ceiling - (features**2).mean(axis=1)
 
 
-def _kernel(shape: tuple[int, ...]) -> tuple[int, int]:
-    return min(3, shape[0]), min(3, shape[1])
-
-
-def _widths(shape: tuple[int, ...]) -> list[int]:
+def _widths(shape: Shape) -> list[int]:
     """Channels at each level. Images are halved until they are at most 4 pixels across."""
     levels = max(1, int(np.ceil(np.log2(max(shape[:2]) / 4))))
-    return [shape[2], *(FIRST_WIDTH * 2**level for level in range(levels))]
+    # Halving turns four pixels into one, and a ReLU takes two channels to carry a signed value.
+    first = min(max(16, 8 * shape[2]), FEATURES)
+    return [shape[2], *(min(first * 2**level, FEATURES) for level in range(levels))]
+
+
+def _kernel(shape: Shape, inputs: int, outputs: int, random: np.random.Generator) -> jax.Array:
+    return drawn_weights((min(3, shape[0]), min(3, shape[1]), inputs, outputs), random)
 
 
 def _convolved(images: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
-    layout = ("NHWC", "HWIO", "NHWC")
     return jax.lax.conv_general_dilated(
-        images, kernel, (stride, stride), "SAME", dimension_numbers=layout
+        images, kernel, (stride, stride), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC")
     )
 
 
-def _halved(images: jax.Array, kernel: jax.Array) -> jax.Array:
-    return _convolved(images, kernel, 2)
-
-
-def _doubled(images: jax.Array, kernel: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+def _doubled(images: jax.Array, kernel: jax.Array, shape: Shape) -> jax.Array:
     """A sub-pixel convolution: each pixel yields four, and the result is cropped to `shape`."""
     rows, height, width, _ = images.shape
-    quads = _convolved(images, kernel, 1).reshape(rows, height, width, 2, 2, -1)
-    return quads.swapaxes(2, 3).reshape(rows, 2 * height, 2 * width, -1)[:, : shape[1], : shape[2]]
+    fours = _convolved(images, kernel, stride=1).reshape(rows, height, width, 2, 2, -1)
+    doubled = fours.swapaxes(2, 3).reshape(rows, 2 * height, 2 * width, -1)
+    return doubled[:, : shape[1], : shape[2]]

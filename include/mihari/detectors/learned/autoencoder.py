@@ -29,7 +29,6 @@ from mihari.detectors.learned.networks import (
 )
 
 BATCH = 64
-PATIENCE = 8
 OPTIMISER = optax.adam(3e-3)
 
 Layers = list[Dense]
@@ -45,12 +44,12 @@ class Autoencoder(Algorithm):
         random = np.random.default_rng(self.seed)
         layers = self._drawn(rows.shape[1], random)
         training = (layers, OPTIMISER.init(layers))
-        progress = Progress("held_out_error")
+        progress = Progress()
         for _ in range(self.rounds):
             training, error = _train_round(training, drawn_batches(rows, BATCH, random))
             held_out_error = in_batches(_errors, training[0], held_out).mean()
-            progress.record(training[0], training_error=error, held_out_error=held_out_error)
-            if progress.rounds_since_best >= PATIENCE:
+            progress.record(training[0], held_out_error, training_error=error)
+            if progress.stalled:
                 break
         return Learned(progress.best, progress.metrics)
 

@@ -42,7 +42,8 @@ class Ensemble(Algorithm):
         return images
 
     def learn(self, rows: Floats, held_out: Floats) -> Learned:
-        arrays, metrics = {}, {}
+        arrays: Arrays = {}
+        metrics = {}
         for name, member in self._algorithms().items():
             learned = member.learn(member.arranged(rows), member.arranged(held_out))
             scores = member.scorer(learned.arrays)(member.arranged(held_out))

@@ -39,7 +39,8 @@ class IsolationForest(Algorithm):
         def score(rows: Floats) -> Floats:
             depth = -np.log2(-forest.score_samples(rows)) * usual_depth
             gap = np.abs(rows - np.clip(rows, low, high)).sum(axis=1)
-            return np.exp2(-_shortened(depth, gap / (gap + span)) / usual_depth)
+            scores: Floats = np.exp2(-_shortened(depth, gap / (gap + span)) / usual_depth)
+            return scores
 
         return score
 

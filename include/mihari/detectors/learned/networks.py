@@ -1,6 +1,6 @@
 """What the networks share: fixed shapes, so that JAX compiles once for each width of row.
 
-Training runs in rounds, each one compiled scan over a fixed number of fixed-size batches.
+Training runs in rounds, each a fixed number of fixed-size batches.
 Random numbers come from NumPy, because JAX would compile its generator anew for every shape.
 """
 
@@ -17,6 +17,8 @@ Network = TypeVar("Network")
 
 STEPS_PER_ROUND = 50
 SCORING_BATCH = 256
+# Rounds without a lower held-out error before training stops.
+PATIENCE = 8
 
 
 class Dense(eqx.Module):
@@ -41,9 +43,9 @@ def drawn_weights(shape: tuple[int, ...], random: np.random.Generator) -> jax.Ar
     return on_device(random.normal(0, np.prod(shape[:-1]) ** -0.5, shape))
 
 
-def drawn_batches(rows: Floats, size: int, random: np.random.Generator) -> jax.Array:
+def drawn_batches(rows: Floats, size: int, random: np.random.Generator) -> Floats:
     """One round's batches, drawn with replacement: their shape is the same for any sample."""
-    return on_device(rows[random.integers(len(rows), size=(STEPS_PER_ROUND, size))])
+    return rows[random.integers(len(rows), size=(STEPS_PER_ROUND, size))].astype(np.float32)
 
 
 def in_batches(
@@ -69,24 +71,23 @@ def from_arrays(like: Network, arrays: Arrays) -> Network:
 
 
 class Progress:
-    """Learning curves, and the weights of the round with the lowest `criterion` so far."""
+    """Learning curves, and the weights of the round with the lowest held-out error so far."""
 
-    def __init__(self, criterion: str) -> None:
-        self._criterion = criterion
+    def __init__(self) -> None:
         self._curves: dict[str, list[float]] = {}
         self._best_round = 0
         self.best: Arrays = {}
 
-    def record(self, network: Any, **figures: Any) -> None:
-        for name, figure in figures.items():
+    def record(self, network: Any, held_out_error: float, **losses: Any) -> None:
+        for name, figure in {"held_out_error": held_out_error, **losses}.items():
             self._curves.setdefault(name, []).append(float(f"{float(figure):.5g}"))
-        curve = self._curves[self._criterion]
-        if not self.best or curve[-1] <= curve[self._best_round - 1]:
-            self._best_round, self.best = len(curve), to_arrays(network)
+        errors = self._curves["held_out_error"]
+        if not self.best or errors[-1] < errors[self._best_round - 1]:
+            self._best_round, self.best = len(errors), to_arrays(network)
 
     @property
-    def rounds_since_best(self) -> int:
-        return len(self._curves[self._criterion]) - self._best_round
+    def stalled(self) -> bool:
+        return len(self._curves["held_out_error"]) - self._best_round >= PATIENCE
 
     @property
     def metrics(self) -> dict[str, Any]:

@@ -21,13 +21,17 @@ from sklearn.svm import OneClassSVM
 
 from mihari.detectors.learned.algorithm import Algorithm, Arrays, Floats, Learned, Scorer
 
+# The default γ is 1/columns. With few columns, that kernel does not reach from the boundary to the
+# centre, which then scores no better. 6 is the squared radius that holds 95% of a 2-D normal.
+LARGEST_DEFAULT_GAMMA = 1 / 6
+
 
 class OneClassSvm(Algorithm):
     nu: float = Field(default=0.05, gt=0, lt=1)
     gamma: PositiveFloat | None = None
 
     def learn(self, rows: Floats, held_out: Floats) -> Learned:
-        gamma = self.gamma or 1 / rows.shape[1]
+        gamma = self.gamma or min(1 / rows.shape[1], LARGEST_DEFAULT_GAMMA)
         machine = OneClassSVM(nu=self.nu, gamma=gamma).fit(rows)
         arrays = {
             "support": machine.support_vectors_,
@@ -41,10 +45,12 @@ class OneClassSvm(Algorithm):
             exponents = arrays["gamma"] * euclidean_distances(rows, arrays["support"], squared=True)
             # The nearest support vector is taken out first, or a far row's sum would underflow.
             least: Floats = exponents.min(axis=1)
-            return least - np.log(np.exp(least[:, None] - exponents) @ arrays["weights"])
+            scores: Floats = least - np.log(np.exp(least[:, None] - exponents) @ arrays["weights"])
+            return scores
 
         return score
 
     def as_distance(self, scores: Floats) -> Floats:
         """Linear near the boundary, and a square root far outside it."""
-        return scores / np.sqrt(1 + np.abs(scores))
+        distances: Floats = scores / np.sqrt(1 + np.abs(scores))
+        return distances

@@ -30,7 +30,6 @@ from mihari.detectors.learned.networks import (
 )
 
 BATCH = 64
-PATIENCE = 8
 SIGMA = 0.5
 OPTIMISER = optax.adam(3e-3)
 
@@ -64,12 +63,12 @@ class Rbm(Algorithm):
         random = np.random.default_rng(self.seed)
         machine = self._drawn(rows.shape[1], random)
         training = (machine, OPTIMISER.init(machine))
-        progress = Progress("held_out_error")
+        progress = Progress()
         for _ in range(self.rounds):
             training, error = _train_round(training, self._draws(rows, random))
             held_out_error = in_batches(_distances, training[0], held_out).mean()
-            progress.record(training[0], training_error=error, held_out_error=held_out_error)
-            if progress.rounds_since_best >= PATIENCE:
+            progress.record(training[0], held_out_error, training_error=error)
+            if progress.stalled:
                 break
         return Learned(progress.best, progress.metrics)
 
@@ -84,7 +83,7 @@ class Rbm(Algorithm):
     def _draws(self, rows: Floats, random: np.random.Generator) -> Draws:
         batches = drawn_batches(rows, BATCH, random)
         uniform = random.random((STEPS_PER_ROUND, BATCH, self.hidden))
-        return batches, on_device(uniform), on_device(random.normal(size=batches.shape))
+        return on_device(batches), on_device(uniform), on_device(random.normal(size=batches.shape))
 
 
 @jax.jit

@@ -17,20 +17,23 @@ SMALLEST_SCORE_SPREAD = 1e-3
 
 @dataclass(frozen=True)
 class Scaling:
-    """Maps `centre` to 0 and `centre + spread` to 1, along the last axis."""
+    """Maps `centre` to 0 and `centre + spread` to 1."""
 
     centre: Floats
     spread: Floats
 
     @classmethod
-    def of_columns(cls, values: Floats) -> Self:
-        """Mean and deviation. A flat column keeps its units; one with no values is ignored."""
-        columns = values.reshape(-1, values.shape[-1])
-        known = np.abs(columns) < LARGEST
-        count = np.maximum(known.sum(axis=0), 1)
-        centre = np.where(known, columns, 0).sum(axis=0) / count
-        spread = np.sqrt((np.where(known, columns - centre, 0) ** 2).sum(axis=0) / count)
-        flat = spread <= 1e-12 * np.abs(centre)
+    def of_columns(cls, images: Floats) -> Self:
+        """The mean image, and one deviation for each channel.
+
+        A pixel that seldom varies would be blown up by a deviation of its own. A flat channel
+        keeps its units, and one with no values is ignored.
+        """
+        known = ~np.isnan(images)
+        centre = np.nansum(images, axis=0) / np.maximum(known.sum(axis=0), 1)
+        count = known.sum(axis=(0, 1, 2))
+        spread = np.sqrt(np.nansum((images - centre) ** 2, axis=(0, 1, 2)) / np.maximum(count, 1))
+        flat = spread <= 1e-12 * np.abs(centre).max(axis=(0, 1))
         return cls(centre, np.select([~known.any(axis=0), flat], [np.inf, 1.0], spread))
 
     @classmethod
@@ -47,3 +50,6 @@ class Scaling:
         """Like `apply`, but finite: a missing value becomes the centre, and infinity just far."""
         scaled = self.apply(np.clip(values, -LARGEST, LARGEST))
         return np.clip(np.nan_to_num(scaled), -FARTHEST, FARTHEST)
+
+    def restored(self, standardised: Floats) -> Floats:
+        return self.centre + standardised * np.nan_to_num(self.spread, posinf=0)

@@ -77,5 +77,5 @@ def _restored(archive: bytes) -> Detector:
 def _probe_scores(detector: Detector) -> Floats:
     """The scores of a few fixed rows, which show whether a model still means what it meant."""
     shape, columns = detector.model.row_shape, detector.model.columns
-    waves = np.sin(np.arange(4 * np.prod(shape))).reshape(4, *shape)
-    return detector.score(columns.centre + waves * np.nan_to_num(columns.spread, posinf=0))
+    waves = np.sin(np.arange(4 * np.prod(shape))).reshape(4, *columns.centre.shape)
+    return detector.score(columns.restored(waves).reshape(4, *shape))
