@@ -1,17 +1,39 @@
 """What a monitor knows about its mats."""
 
-from typing import Self
+import csv
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Self
 
-from pydantic import ConfigDict, Field, NonNegativeFloat, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    ValidationError,
+    model_validator,
+)
 
-from mihari.config.section import Section, suggestion
+from mihari.config.section import LocalPath, Section, suggestion
+from mihari.errors import MihariError
+
+Words = Annotated[str, Field(min_length=1, max_length=200)]
 
 
 class Mat(Section):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
+    name: Words | None = None
+    site: Words | None = None
     size: str | None = None
     error_g: NonNegativeFloat | None = None
+    unit_weight_g: PositiveFloat | None = None
+    # Such as "box", or "loaf/loaves" where the plural is irregular.
+    unit_name: Words | None = None
+
+
+_UNLISTED = Mat()
 
 
 class Mats(Section):
@@ -20,20 +42,84 @@ class Mats(Section):
     error_g: NonNegativeFloat = 10
     error_g_by_size: dict[str, NonNegativeFloat] = Field(default_factory=dict)
     by_id: dict[str, Mat] = Field(default_factory=dict)
+    # A CSV table of mats. It is read on first use, so never while a DAG file is parsed.
+    file: LocalPath | None = None
 
     @model_validator(mode="after")
     def _sizes_are_known(self) -> Self:
         for mat_id, mat in self.by_id.items():
-            if self.error_g_by_size and mat.size and mat.size not in self.error_g_by_size:
-                fix = suggestion(mat.size, self.error_g_by_size)
-                raise ValueError(f"mat {mat_id!r} has the unknown size {mat.size!r}; {fix}")
+            if problem := self._unknown_size(mat_id, mat):
+                raise ValueError(problem)
         return self
+
+    @cached_property
+    def table(self) -> dict[str, Mat]:
+        """The file's mats and those of `by_id`, whose keys win where both have a mat."""
+        mats: dict[str, Mat] = {}
+        for place, mat_id, mat in _read_table(self.file) if self.file else ():
+            if mat_id in mats:
+                raise MihariError(f"{place}: mat {mat_id!r} is listed twice; remove one row")
+            if problem := self._unknown_size(mat_id, mat):
+                raise MihariError(f"{place}: {problem}")
+            mats[mat_id] = mat
+        for mat_id, mat in self.by_id.items():
+            given = mat.model_dump(exclude_unset=True)
+            mats[mat_id] = mats.get(mat_id, _UNLISTED).model_copy(update=given)
+        return mats
+
+    def mat(self, mat_id: str) -> Mat:
+        return self.table.get(mat_id, _UNLISTED)
 
     def error_of(self, mat_id: str) -> float:
         """The largest error of one reading: the mat's own, else its size's, else the default."""
-        mat = self.by_id.get(mat_id)
-        if mat is None:
-            return self.error_g
+        mat = self.mat(mat_id)
         if mat.error_g is not None:
             return mat.error_g
         return self.error_g_by_size.get(mat.size or "", self.error_g)
+
+    def _unknown_size(self, mat_id: str, mat: Mat) -> str | None:
+        if not self.error_g_by_size or not mat.size or mat.size in self.error_g_by_size:
+            return None
+        fix = suggestion(mat.size, self.error_g_by_size)
+        return f"mat {mat_id!r} has the unknown size {mat.size!r}; {fix}"
+
+
+def _read_table(path: Path) -> Iterator[tuple[str, str, Mat]]:
+    """Each row's place, id and mat."""
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as text:
+            rows = csv.reader(text, strict=True)
+            header = _checked_header(path, next(rows, []))
+            for cells in filter(any, rows):
+                place = f"{path}, line {rows.line_num}"
+                yield place, *_parse_row(place, header, cells)
+    except OSError as error:
+        raise MihariError(f"{path}: {error.strerror}; check the monitor's 'mats.file'") from None
+    except (UnicodeError, csv.Error):
+        raise MihariError(f"{path}: not readable; save it as CSV in UTF-8") from None
+
+
+def _checked_header(path: Path, cells: list[str]) -> list[str]:
+    header, known = [cell.strip().lower() for cell in cells], ("mat_id", *Mat.model_fields)
+    for column in header:
+        if column not in known:
+            raise MihariError(f"{path}: unknown column {column!r}; {suggestion(column, known)}")
+        if header.count(column) > 1:
+            raise MihariError(f"{path}: the column {column!r} is given twice; remove one")
+    if "mat_id" not in header:
+        raise MihariError(f"{path}: add the column 'mat_id' to the first line")
+    return header
+
+
+def _parse_row(place: str, header: list[str], cells: list[str]) -> tuple[str, Mat]:
+    if len(cells) > len(header):
+        raise MihariError(f"{place}: more cells than columns; quote text that has a comma")
+    keys = {key: cell.strip() for key, cell in zip(header, cells, strict=False) if cell.strip()}
+    if "mat_id" not in keys:
+        raise MihariError(f"{place}: fill in the 'mat_id'")
+    try:
+        return keys.pop("mat_id"), Mat.model_validate(keys)
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = f"{first['msg']} (got {first['input'][:50]!r})"
+        raise MihariError(f"{place}, column {first['loc'][0]!r}: {problem}") from None
