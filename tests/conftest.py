@@ -5,7 +5,12 @@ import os
 import shutil
 import tempfile
 
-pytest_plugins = ["tests.support.s3", "tests.support.slack", "tests.support.smtp"]
+pytest_plugins = [
+    "tests.support.commands",
+    "tests.support.s3",
+    "tests.support.slack",
+    "tests.support.smtp",
+]
 
 for name in [n for n in os.environ if n.startswith(("AWS_", "AIRFLOW", "MIHARI_"))]:
     del os.environ[name]

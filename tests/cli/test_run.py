@@ -1,0 +1,83 @@
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import pandas as pd
+import pytest
+
+from mihari.config.settings import Settings
+from mihari.days import last_complete_day
+from mihari.store.results import open_results
+from tests.support import histories as h
+from tests.support.judging import LAST
+from tests.support.runs import write_rows
+
+
+@pytest.fixture
+def yesterday(tmp_path):
+    """Writes the monitor `shop`, whose tracking broke yesterday, in a zone where it is noon."""
+    now = datetime.now(UTC)
+    zone = ZoneInfo(f"Etc/GMT{now.hour - 12:+}")
+    last = last_complete_day(now, zone)
+    rows = h.ad_rows({"Brand": h.altered(h.campaign(), clicks=412, conversions=0)})
+    rows["time"] += pd.Timedelta(last - LAST)
+    write_rows(rows, "ads", tmp_path / "ads.csv")
+    (tmp_path / "shop.yaml").write_text(f"kind: ads\ntimezone: {zone}\nsource: {{file: ads.csv}}\n")
+    return last
+
+
+def stored():
+    return open_results(Settings.from_environment()).verdicts("shop")
+
+
+def messages():
+    return sorted(path for path in Settings.from_environment().outbox.rglob("*") if path.is_file())
+
+
+def test_with_no_days_it_judges_yesterday_and_tells_once(command, yesterday):
+    code, out, _ = command("run shop")
+    assert code == 0
+    assert f"{yesterday}  Brand: 0 conversions from 412 clicks" in out
+    sent = messages()
+    assert any("412 clicks" in path.read_text() for path in sent)
+    assert command("run shop.yaml").code == 0
+    assert (list(stored()["day"]), messages()) == ([yesterday], sent)
+
+
+def test_a_backfill_stores_verdicts_and_sends_nothing(command, yesterday):
+    assert command(f"run shop --from {yesterday - pd.Timedelta(days=1)}").code == 0
+    assert (list(stored()["alert"]), messages()) == ([False, True], [])
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("run shops", "did you mean 'shop'"),
+        ("run shop --from yesterday", "--from"),
+        ("run shop --to 2999-01-01", "has not ended"),
+        ("run shop --from 2020-03-09 --to 2020-03-01", "swap them"),
+        ("run shop --from 0001-01-01", "at most"),
+        ("run shop --to 2020-03-01", "shop: the source has no rows"),
+    ],
+)
+def test_bad_arguments_are_explained(command, yesterday, line, words):
+    code, _, err = command(line)
+    assert code != 0
+    assert words in err
+    assert stored().empty
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ("{file: absent.csv}", "absent.csv"),
+        ("{file: ads.csv, columns: {cost: spend}}", "spend"),
+        ("{table: ads}", "ads"),
+        ("{table: ads, connection: nowhere}", "nowhere"),
+    ],
+)
+def test_a_bad_source_names_the_monitor(command, yesterday, tmp_path, source, words):
+    (tmp_path / "shop.yaml").write_text(f"kind: ads\nsource: {source}\n")
+    code, _, err = command("run shop")
+    message = err[err.index("error: shop: ") :]
+    assert (code, words in message, "Traceback" in err) == (1, True, False)
+    assert stored().empty

@@ -1,0 +1,42 @@
+"""The one way in for tests of judging: raw rows in, verdicts or evidence out."""
+
+from datetime import date, timedelta
+
+import pandas as pd
+
+from mihari.config.monitor import Monitor
+from mihari.days import DayRange
+from mihari.judging.block import Block, measure_panel
+from mihari.steps.scan import Scan
+
+# A Sunday, and the last day of a block: up to 28 final days are judged in one go.
+LAST = date(2026, 3, 15)
+
+
+def day(ago):
+    """The `time` of the verdict that many days before LAST."""
+    return str(LAST - timedelta(ago))
+
+
+def final_days(count):
+    return DayRange(LAST - timedelta(count - 1), LAST)
+
+
+def monitor_of(kind, **keys):
+    return Monitor(**{"name": "test", "kind": kind, "source": {"table": "rows"}, **keys})
+
+
+def judge(rows, kind, last=1, **monitor_keys):
+    """Verdicts on the final `last` periods, indexed by series and time."""
+    scan = Scan(monitor_of(kind, **monitor_keys), rows, last)
+    verdicts = pd.concat(scan.verdicts(part) for part in scan.parts)
+    return verdicts.set_index(["series", "time"]).sort_index()
+
+
+def evidence_of(rows, kind, days, **monitor_keys):
+    """What detectors are given for `days`, which lie in one block. Rows are in order of name."""
+    return Block.measure(monitor_of(kind, **monitor_keys), rows, days).evidence
+
+
+def panel_of(rows, kind, days, **monitor_keys):
+    return measure_panel(monitor_of(kind, **monitor_keys), rows, days)
