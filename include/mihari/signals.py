@@ -20,6 +20,8 @@ class Traits:
     pauses: bool = False
     # The smallest and largest factor that the move shared by all series may explain.
     shared: tuple[float, float] = (1.0, 1.0)
+    # Whether the two most alike siblings may explain a move too, as the mats of one shop do.
+    twins: bool = False
     # How much a fall and a rise of the amount matter, from 0 to 1.
     concern: tuple[float, float] = (1.0, 1.0)
 

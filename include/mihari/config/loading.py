@@ -60,7 +60,7 @@ def load_monitor(path: Path) -> Monitor:
 
 
 class _UniqueKeyLoader(yaml.SafeLoader):
-    """PyYAML lets a repeated key replace the first, which would silently drop rules."""
+    """Keys are text, given once. PyYAML would read the mat 0123 as 83, and drop repeated rules."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -69,6 +69,8 @@ class _UniqueKeyLoader(yaml.SafeLoader):
                 problem = f"the key {key.value!r} is given twice"
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
             seen.add(str(key.value))
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                key.tag = "tag:yaml.org,2002:str"
         return super().construct_mapping(node, deep)
 
 

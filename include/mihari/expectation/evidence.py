@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from mihari.arrays import Bools, Floats, Ints
-from mihari.expectation.expect import Expectation, expect
+from mihari.expectation.expect import Expectation
+from mihari.expectation.siblings import Siblings
 from mihari.expectation.stretch import Stretch, stretches
 from mihari.periods import Periods
-from mihari.signals import Signal
 
 _WARM_UP = {"day": 14, "hour": 48}
 
@@ -20,12 +20,8 @@ class Evidence:
     # Periods before this one are history. Those from it on are to be judged.
     start: int
     age: Ints
+    siblings: Siblings
     expectations: list[Expectation]
-
-    @classmethod
-    def of(cls, signals: list[Signal], periods: Periods, age: Ints, start: int) -> "Evidence":
-        pool, itself = len(age), np.arange(len(age))
-        return cls(periods, start, age, [expect(s, periods, age, pool, itself) for s in signals])
 
     @cached_property
     def residuals(self) -> Floats:

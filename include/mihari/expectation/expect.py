@@ -9,6 +9,8 @@ from mihari.expectation.level import Levels, track_levels
 from mihari.expectation.noise import PRIOR_SPREAD, amount_at, deviation, learn_spread, spread_from
 from mihari.expectation.season import season_factors, season_offsets
 from mihari.expectation.shared import shared_factors
+from mihari.expectation.siblings import Siblings
+from mihari.expectation.twins import twin_factors
 from mihari.periods import Periods
 from mihari.signals import Signal
 
@@ -38,9 +40,8 @@ class Expectation:
         return amount_at(-reach, *noise, counted), amount_at(reach, *noise, counted)
 
 
-def expect(signal: Signal, periods: Periods, age: Ints, pool: int, itself: Ints) -> Expectation:
-    """The first `pool` rows lend their pattern to all. `itself` is each row's place among them."""
-    traits, unit = signal.traits, signal.unit
+def expect(signal: Signal, periods: Periods, age: Ints, siblings: Siblings) -> Expectation:
+    traits, unit, pool = signal.traits, signal.unit, siblings.pool
     offset, shared = np.zeros(unit.shape), np.ones(unit.shape)
     scale = np.where(signal.exposure > 0, signal.exposure, np.nan)
     if traits.counted:
@@ -50,7 +51,7 @@ def expect(signal: Signal, periods: Periods, age: Ints, pool: int, itself: Ints)
     amount = signal.amount - offset
     levels = track_levels(amount, scale, unit, age, traits)
     if traits.counted:
-        shared = _shared_move(signal, levels.level * scale, levels.spread, pool, itself)
+        shared = _shared_move(signal, levels.level * scale, levels.spread, siblings)
         scale *= shared
     level = _nearest_level(amount / scale, levels)
     prior = _pool_median(levels.spread[:pool]) if traits.counted else np.zeros(len(periods))
@@ -61,12 +62,15 @@ def expect(signal: Signal, periods: Periods, age: Ints, pool: int, itself: Ints)
     return Expectation(signal, levels, scale, offset, shared, spread, expected, residual)
 
 
-def _shared_move(signal: Signal, mean: Floats, spread: Floats, pool: int, itself: Ints) -> Floats:
+def _shared_move(signal: Signal, mean: Floats, spread: Floats, siblings: Siblings) -> Floats:
     # A quarter of a count keeps a zero finite. Below a few counts an error says too little.
     counts = mean / signal.unit
     errors = np.log((signal.amount / signal.unit + 0.25) / (counts + 0.25))
     errors[~(counts >= 2)] = np.nan
-    factors = shared_factors(errors, spread + divide(np.ones(1), counts), pool, itself)
+    variance = spread + divide(np.ones(1), counts)
+    factors = shared_factors(errors, variance, siblings.pool, siblings.itself)
+    if signal.traits.twins:
+        factors *= twin_factors(errors - np.log(factors), variance, siblings)
     return np.clip(factors, *signal.traits.shared)
 
 

@@ -31,6 +31,8 @@ class Levels(NamedTuple):
     level: Floats
     # The level before the latest change, while a return to it would be no surprise.
     former: Floats
+    # A long-run level that never restarts.
+    slow: Floats
     # How far the level follows one error. It widens the band of a sum over several periods.
     gain: Floats
     spread: Floats
@@ -41,8 +43,8 @@ class Levels(NamedTuple):
 def track_levels(
     amount: Floats, exposure: Floats, unit: Floats, age: Ints, traits: Traits
 ) -> Levels:
-    level, former, gain, spread = np.full((4, *amount.shape), np.nan)
-    levels = Levels(level, former, gain, spread, np.zeros(amount.shape, np.bool_))
+    level, former, slow, gain, spread = np.full((5, *amount.shape), np.nan)
+    levels = Levels(level, former, slow, gain, spread, np.zeros(amount.shape, np.bool_))
     _track_all(amount, exposure, unit, age, traits.counted, traits.patience, traits.pauses, levels)
     return levels
 
@@ -61,7 +63,7 @@ def _track_all(
     totals, weights, losses = np.zeros(4), np.zeros(4), np.zeros(4)
     for row in range(amount.shape[0]):
         seen = left_at = 0
-        squares = periods = cusum = 0.0
+        squares = periods = cusum = slow_total = slow_weight = 0.0
         former = np.nan
         shift_began = 0
         for t in range(amount.shape[1]):
@@ -76,15 +78,19 @@ def _track_all(
             if seen >= _SETTLING:
                 out.level[row, t], out.former[row, t] = level, former
                 out.gain[row, t], out.spread[row, t] = gain, spread
+                out.slow[row, t] = slow_total / slow_weight
             y, n, u = amount[row, t], exposure[row, t], unit[row, t]
             if np.isnan(y) or not n > 0:
                 continue
             seen += 1
             if seen == 1:
                 totals[:], weights[:], losses[:] = y, n, 0.0
+                slow_total, slow_weight = y, n
                 continue
             z = deviation(y, level * n, u, spread, counted)
             outlier = abs(z) > _OUTLIER and seen > _SETTLING
+            if not outlier:
+                slow_total, slow_weight = slow_total * _KEEP[3] + y, slow_weight * _KEEP[3] + n
             restart = np.nan
             if outlier and abs(deviation(y, former * n, u, spread, counted)) < abs(z):
                 restart, former = former, np.nan
@@ -100,8 +106,9 @@ def _track_all(
                 if _cusum_step(cusum, z) * cusum <= 0:
                     shift_began = t
                 cusum = _cusum_step(cusum, z)
-                if abs(cusum) >= _CUSUM_PER_PERIOD * patience and t - shift_began >= patience - 1:
-                    recent = slice(t - patience + 1, t + 1)
+                needed = 2 if counted and level == 0 else patience
+                if abs(cusum) >= _CUSUM_PER_PERIOD * needed and t - shift_began >= needed - 1:
+                    recent = slice(t - needed + 1, t + 1)
                     restart = _typical_rate(amount[row, recent], exposure[row, recent])
                     if counted and restart == 0 and not pauses:
                         restart = 0.0 if t - shift_began >= _ZEROS_PATIENCE else np.nan
@@ -152,7 +159,7 @@ def _variance(mean: float, unit: float, spread: float, counted: bool) -> float:
 
 @kernel
 def _typical_rate(amount: Floats, exposure: Floats) -> float:
-    """Amount per exposure, leaving out the period with the highest rate if there are several."""
+    """Amount per exposure, leaving out the highest period if it towers over several others."""
     total = weight = top_amount = top_exposure = 0.0
     n = 0
     for i in range(len(amount)):
@@ -160,4 +167,5 @@ def _typical_rate(amount: Floats, exposure: Floats) -> float:
             if n == 0 or amount[i] * top_exposure > top_amount * exposure[i]:
                 top_amount, top_exposure = amount[i], exposure[i]
             total, weight, n = total + amount[i], weight + exposure[i], n + 1
-    return (total - top_amount) / (weight - top_exposure) if n > 3 else total / weight
+    rest = (total - top_amount) / (weight - top_exposure)
+    return rest if n > 3 and top_amount > 3 * abs(rest) * top_exposure else total / weight

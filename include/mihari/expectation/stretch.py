@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mihari.arrays import Bools, Floats, kernel
+from mihari.arrays import Floats, kernel
 from mihari.expectation.expect import Expectation
+from mihari.expectation.level import Levels
 from mihari.expectation.noise import deviation
 
 _LONGEST_ZEROS = 90
@@ -34,7 +35,7 @@ def stretches(expectation: Expectation, start: int) -> tuple[Stretch, Stretch]:
     e, signal, traits = expectation, expectation.signal, expectation.signal.traits
     found = _scan(
         *(signal.amount - e.offset, e.scale, signal.unit, signal.exposure, e.offset),
-        *(e.levels.level, e.levels.gain, e.levels.changed, e.spread, e.expected, e.residual),
+        *(e.levels, e.spread, e.expected, e.residual),
         *(traits.counted, traits.longest, traits.counted and not traits.pauses, start),
     )
     return Stretch(*found[0]), Stretch(*found[1])
@@ -47,9 +48,7 @@ def _scan(
     unit: Floats,
     exposure: Floats,
     offset: Floats,
-    level: Floats,
-    gain: Floats,
-    changed: Bools,
+    levels: Levels,
     spread: Floats,
     expected: Floats,
     residual: Floats,
@@ -61,7 +60,7 @@ def _scan(
     rows, periods = amount.shape
     found = np.full((2, 5, rows, periods - start), np.nan)
     # Sums over the latest 1, 2, ... periods, and the deviation of each.
-    amounts, scales, zs = np.empty((3, _LONGEST_ZEROS))
+    amounts, scales, usual, zs = np.empty((4, _LONGEST_ZEROS))
     for row in range(rows):
         for t in range(start, periods):
             if np.isnan(residual[row, t]):
@@ -69,7 +68,7 @@ def _scan(
             total = weight = squares = 0.0
             n = runs = 0
             for u in range(t, max(t - _LONGEST_ZEROS, -1), -1):
-                if np.isnan(level[row, u]):
+                if np.isnan(levels.level[row, u]):
                     break
                 if not np.isnan(residual[row, u]):
                     total, weight, n = total + amount[row, u], weight + scale[row, u], n + 1
@@ -79,11 +78,14 @@ def _scan(
                 amounts[runs], scales[runs] = total, weight
                 zs[runs] = 0.0
                 if runs and not np.isnan(residual[row, u]):
-                    mean, noise = level[row, u] * weight, (unit[row, u], spread[row, u])
+                    usual[runs] = _nearest(
+                        total / weight, levels.level[row, u], levels.slow[row, u]
+                    )
+                    mean, noise = usual[runs] * weight, (unit[row, u], spread[row, u])
                     zs[runs] = _summed(total, mean, *noise, weight**2 / squares, counted)
-                    zs[runs] /= _drift(gain[row, u], n)
+                    zs[runs] /= _drift(levels.gain[row, u], n)
                 runs += 1
-                if changed[row, u]:
+                if levels.changed[row, u]:
                     break
             for side in range(2):
                 sign = 2.0 * side - 1
@@ -91,11 +93,11 @@ def _scan(
                 for run in range(1, runs):
                     if sign * zs[run] - _LENGTH_PENALTY * np.log2(run + 1) > max(size, 0):
                         best, size = run, sign * zs[run] - _LENGTH_PENALTY * np.log2(run + 1)
-                if best and not _still_on(amounts, scales, best, level[row, t - best], counted):
+                if best and not _still_on(amounts, scales, best, usual[best], counted):
                     best, size = 0, sign * residual[row, t]
                 cell = found[side, :, row, t - start]
                 cell[0], cell[1], cell[2] = max(size, 0.0), best + 1, amounts[best]
-                cell[3] = level[row, t - best] * scales[best] if best else 0.0
+                cell[3] = usual[best] * scales[best] if best else 0.0
                 cell[4] = 0.0
                 for u in range(t - best, t + 1):
                     if not np.isnan(residual[row, u]):
@@ -103,6 +105,12 @@ def _scan(
                         cell[3] += offset[row, u] if best else expected[row, u]
                         cell[4] += exposure[row, u]
     return found
+
+
+@kernel
+def _nearest(rate: float, level: float, slow: float) -> float:
+    """Drifting back towards the long-run level is no departure."""
+    return min(max(rate, min(level, slow)), max(level, slow))
 
 
 @kernel

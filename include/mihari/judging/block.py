@@ -8,11 +8,14 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from mihari.config.monitor import Monitor
 from mihari.days import DayRange, boundary
 from mihari.expectation.evidence import Evidence
+from mihari.expectation.expect import expect
+from mihari.expectation.siblings import Siblings
 from mihari.kinds.kind import Kind
 from mihari.kinds.panel import Panel
 from mihari.kinds.registry import KINDS
@@ -44,7 +47,12 @@ class Block:
     @cached_property
     def evidence(self) -> Evidence:
         panel = self.panel
-        return Evidence.of(self.kind.signals(panel), panel.periods, panel.age, self.start)
+        itself = np.arange(len(panel.series)) if panel.origin is None else panel.origin
+        settled = panel.periods.first_of(boundary(panel.periods.days.last, BLOCK_DAYS))
+        siblings = Siblings(itself.max(initial=-1) + 1, itself, settled)
+        signals = self.kind.signals(panel)
+        expectations = [expect(s, panel.periods, panel.age, siblings) for s in signals]
+        return Evidence(panel.periods, self.start, panel.age, siblings, expectations)
 
 
 def days_needed(monitor: Monitor, days: DayRange) -> DayRange:

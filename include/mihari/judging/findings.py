@@ -14,7 +14,7 @@ from mihari.kinds.kind import Departure
 def finding(block: Block, row: int, period: int) -> dict[str, Any]:
     """Verdict columns for a series at a period, counted from the first one to be judged."""
     departures = _departures(block, row, period)
-    reason, signal, summary = block.kind.explain(departures, block.monitor)
+    reason, signal, summary = block.kind.explain(departures, block.monitor, block.panel.series[row])
     lead, at = departures[signal], block.start + period
     since = block.panel.periods.labels[at - lead.periods + 1]
     found = {"reason": reason, "signal": signal, "summary": summary, "since": since}

@@ -28,7 +28,8 @@ def _limit(block: Block, rule: Rule) -> Condition:
 
     def summary(row: int, period: int) -> str:
         seen, allowed = (
-            block.kind.written(name, x, block.monitor) for x in (values[row, period], limit)
+            block.kind.written(name, x, block.monitor, block.panel.series[row])
+            for x in (values[row, period], limit)
         )
         return f"{_NAMES.get(name, name)} {seen} is {side} the limit of {allowed}"
 

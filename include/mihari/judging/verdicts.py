@@ -63,6 +63,9 @@ def _quiet_columns(block: Block, score: Floats) -> Columns:
         **{name: np.full(score.shape, np.nan) for name in BAND_COLUMNS},
         "since": np.full(score.shape, None),
         "summary": np.full(score.shape, None),
+        "leads": np.ones(score.shape, bool),
+        "stake": np.full(score.shape, np.nan),
+        **{name: np.full(score.shape, None) for name in ("at_stake", "detectors", "cause", "name")},
     }
     columns["reason"][:, missing] = "data_missing"
     _show_signals(block, columns, np.ones(score.shape, bool))

@@ -8,6 +8,7 @@ import pandas as pd
 
 from mihari.arrays import Bools, Floats
 from mihari.config.monitor import Monitor
+from mihari.kinds.faults import Fault
 from mihari.kinds.panel import Panel
 from mihari.periods import Periods
 from mihari.signals import Signal
@@ -47,6 +48,8 @@ class Condition:
 class Kind(Protocol):
     """Each kind is a module with these functions."""
 
+    FAULTS: tuple[Fault, ...]
+
     def measure(self, rows: pd.DataFrame, periods: Periods, monitor: Monitor) -> Panel:
         """Raw rows to a panel. A period's values never depend on later rows."""
 
@@ -61,7 +64,9 @@ class Kind(Protocol):
     def shown(self, signal: str, amount: Floats, exposure: Floats) -> Floats:
         """An amount in the user's units, such as conversions and cost as a CPA."""
 
-    def written(self, name: str, value: float, monitor: Monitor) -> str:
+    def written(self, name: str, value: float, monitor: Monitor, series: str) -> str:
         """A quantity as messages write it, with its unit."""
 
-    def explain(self, departures: dict[str, Departure], monitor: Monitor) -> Explanation: ...
+    def explain(
+        self, departures: dict[str, Departure], monitor: Monitor, series: str
+    ) -> Explanation: ...

@@ -5,6 +5,7 @@ import pandas as pd
 
 from mihari.arrays import Floats, divide, earlier
 from mihari.config.monitor import Monitor
+from mihari.kinds.faults import Fault, Strike
 from mihari.kinds.kind import Condition, Departure, Explanation
 from mihari.kinds.panel import Cells, Panel
 from mihari.kinds.words import number, over
@@ -57,14 +58,28 @@ def shown(signal: str, amount: Floats, exposure: Floats) -> Floats:
     return divide(amount, exposure)
 
 
-def written(name: str, value: float, monitor: Monitor) -> str:
+def written(name: str, value: float, monitor: Monitor, series: str) -> str:
     return number(value, 4)
 
 
-def explain(departures: dict[str, Departure], monitor: Monitor) -> Explanation:
+def explain(departures: dict[str, Departure], monitor: Monitor, series: str) -> Explanation:
     value = departures["value"]
     seen, usual = value.amount / value.exposure, value.expected / value.exposure
     digits = next((n for n in range(3, 12) if number(seen, n - 1) != number(usual, n - 1)), 12)
     span = f" on average{over(value.periods, monitor.grain)}" if value.periods > 1 else ""
     summary = f"value {number(seen, digits)}{span}; about {number(usual, digits)} expected"
     return Explanation("high" if seen > usual else "low", "value", summary)
+
+
+def _shift(strike: Strike, growth: Floats | float = 1.0) -> None:
+    """Up or down, by `size` times the series' own standard deviation."""
+    step = np.where(strike.variant < 0.5, -1, 1) * strike.size * strike.scatter["value"]
+    strike.values["value"] = strike.values["value"] + growth * step
+
+
+FAULTS: tuple[Fault, ...] = (
+    Fault("spike", _shift, (3, 12), (1, 1), 3),
+    Fault("shift", _shift, (2, 6), (2, 7), 2),
+    Fault("drift", lambda strike: _shift(strike, strike.progress), (3, 8), (4, 10), 0.5),
+    Fault("dropout", lambda strike: strike.scale("value", 0.0), (1, 1), (1, 4), 0.5),
+)

@@ -21,6 +21,8 @@ class Panel:
     # Whether the source had a row for the series in the period.
     reported: Bools
     values: dict[str, Floats]
+    # In a drill, the place of the series that each row is or copies. Originals come first.
+    origin: Ints | None = None
 
     @cached_property
     def age(self) -> Ints:

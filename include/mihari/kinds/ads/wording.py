@@ -18,7 +18,7 @@ _REASONS = {
 _NEARLY = 0.7
 
 
-def explain(departures: dict[str, Departure], monitor: Monitor) -> Explanation:
+def explain(departures: dict[str, Departure], monitor: Monitor, series: str) -> Explanation:
     strongest = max(abs(departure.deviation) for departure in departures.values())
     signal = next(
         name
@@ -37,8 +37,8 @@ def explain(departures: dict[str, Departure], monitor: Monitor) -> Explanation:
 def _sentence(signal: str, lead: Departure, monitor: Monitor) -> str:
     span = over(lead.periods)
     if signal == "cpc":
-        seen = written("cpc", lead.amount / lead.exposure, monitor)
-        usual = written("cpc", roughly(lead.expected / lead.exposure), monitor)
+        seen = _money(lead.amount / lead.exposure, monitor)
+        usual = _money(roughly(lead.expected / lead.exposure), monitor)
         return f"CPC {seen} on {counted(lead.exposure, 'click')}{span}; about {usual} expected"
     if signal == "cost":
         spent, usual = _money(lead.amount, monitor), _money(roughly(lead.expected), monitor)
@@ -54,7 +54,7 @@ def _sentence(signal: str, lead: Departure, monitor: Monitor) -> str:
     return f"{seen}{span}; about {number(roughly(lead.expected))} expected"
 
 
-def written(name: str, value: float, monitor: Monitor) -> str:
+def written(name: str, value: float, monitor: Monitor, series: str) -> str:
     if name in ("ctr", "conversion_rate"):
         return f"{number(100 * value)}%"
     return _money(value, monitor) if name in ("cost", "cpc", "cpa") else number(value)

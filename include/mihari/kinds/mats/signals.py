@@ -8,7 +8,7 @@ import pandas as pd
 from mihari.arrays import Floats, divide, earlier, run_lengths
 from mihari.config.monitor import Monitor
 from mihari.kinds.kind import Condition
-from mihari.kinds.mats import readings
+from mihari.kinds.mats.readings import MatDays, Readings, mat_days
 from mihari.kinds.mats.wording import grams
 from mihari.kinds.panel import Cells, Panel
 from mihari.kinds.words import counted
@@ -17,7 +17,7 @@ from mihari.signals import Signal, Traits
 from mihari.trailing import trailing_moments, trailing_quantile
 
 # When nearly every mat rests, the site is closed. A rise that all share is only partly excused.
-_USE = Traits("use", shared=(0.0, 2.0))
+_USE = Traits("use", shared=(0.0, 2.0), twins=True)
 # With less of a day's use measured, the day is not judged.
 _LEAST_COVERAGE = 0.2
 _HABIT_DAYS = 56
@@ -26,25 +26,19 @@ _HABIT_DAYS = 56
 def measure(rows: pd.DataFrame, periods: Periods, monitor: Monitor) -> Panel:
     cells = Cells.of(rows, periods)
     times, weights = seconds(pd.DatetimeIndex(rows["time"])), rows["weight_g"].to_numpy(float)
-    order = np.lexsort((weights, times, cells.row))
+    readings = Readings(times, weights, cells.period)
+    order = np.lexsort((times, cells.row))
     order = order[~np.isnan(weights[order])]
     bounds = np.searchsorted(cells.row[order], np.arange(len(cells.series) + 1))
     errors = np.array([monitor.mats.error_of(mat) for mat in cells.series], dtype=float)
     edges = seconds(periods.edges)
-    days = np.empty((5, len(cells.series), len(periods)))
+    days = np.empty((len(MatDays._fields), len(cells.series), len(periods)))
     for mat, error in enumerate(errors):
-        own = order[bounds[mat] : bounds[mat + 1]]
-        days[:, mat] = readings.daily_use(times[own], weights[own], cells.period[own], edges, error)
-    coverage = days[readings.COVERAGE]
-    measured = (coverage >= _LEAST_COVERAGE) & ~cells.spoiled(rows)
-    values = {
-        "use": np.where(measured, days[readings.USE], np.nan),
-        "coverage": np.where(measured, coverage, np.nan),
-        "weight": days[readings.WEIGHT],
-        "refill": days[readings.REFILL],
-        "off_since": days[readings.OFF_SINCE],
-        "error": errors[:, None] * np.ones(len(periods)),
-    }
+        days[:, mat] = mat_days(readings.at(order[bounds[mat] : bounds[mat + 1]]), edges, error)
+    values = dict(zip(MatDays._fields, days, strict=True))
+    unmeasured = (values["coverage"] < _LEAST_COVERAGE) | cells.spoiled(rows)
+    values["use"][unmeasured] = values["coverage"][unmeasured] = np.nan
+    values["error"] = errors[:, None] * np.ones(len(periods))
     return Panel(cells.series, periods, cells.count() > 0, values)
 
 
@@ -80,8 +74,11 @@ def conditions(panel: Panel) -> list[Condition]:
 def _offline(panel: Panel) -> Condition:
     """News on the first day that a silence outlasts this mat's habit of silences."""
     silent = ~panel.reported & panel.loaded & (panel.age >= 0)
-    length = run_lengths(silent)
-    ended = np.where(silent, 0, np.nan_to_num(earlier(length.astype(float), 1)))
+    # A day on which no mat reported neither lengthens a silence nor ends it.
+    length, ended = np.zeros((2, *silent.shape))
+    runs = run_lengths(silent[:, panel.loaded]).astype(float)
+    length[:, panel.loaded] = runs
+    ended[:, panel.loaded] = np.where(runs > 0, 0, np.nan_to_num(earlier(runs, 1)))
     # A silence is a habit if one as long ended on at least three of the last 56 days.
     habit = np.floor(np.nan_to_num(trailing_quantile(ended, 1 - 2 / 55, _HABIT_DAYS, 0)) + 1e-6)
 
@@ -93,14 +90,13 @@ def _offline(panel: Panel) -> Condition:
 
 def _removed(panel: Panel) -> Condition:
     """News once for each time that a box is still off at the end of a day."""
-    since = panel.values["off_since"]
+    since, held = panel.values["off_since"], panel.values["held"]
     off = ~np.isnan(since)
-    weight = pd.DataFrame(np.where(off, np.nan, panel.values["weight"])).ffill(axis=1).to_numpy()
-    new = off & (since >= seconds(panel.periods.edges)[:-1]) & ~np.isnan(weight)
+    new = off & (since >= seconds(panel.periods.edges)[:-1]) & ~np.isnan(held)
 
     def summary(mat: int, day: int) -> str:
         lifted = datetime.fromtimestamp(since[mat, day], panel.periods.zone)
-        return f"empty since {lifted:%H:%M}; it held {grams(weight[mat, day])} the day before"
+        return f"empty since {lifted:%H:%M}; it held {grams(held[mat, day])} before"
 
     return Condition("removed", "removed", off, new, summary)
 

@@ -1,0 +1,74 @@
+"""One mat's changes of level, booked by the day.
+
+An interval with a refill hides its use. A day's coverage is therefore the share of a usual day's
+use that its measured intervals span, by the mat's own pattern over the hours of the day.
+"""
+
+import numpy as np
+
+from mihari.arrays import Floats, Ints, kernel
+
+# A longer interval is a gap, and its use is spread over all of it.
+GAP = 36 * 3600.0
+
+_HOUR = 3600.0
+_PATTERN_MEMORY = 0.97
+
+
+@kernel
+def use_by_day(
+    since: Floats, times: Floats, drops: Floats, days: Ints, edges: Floats
+) -> tuple[Floats, Floats]:
+    """Use and coverage, from intervals without a refill. Each counts on the day it ends."""
+    use, coverage = np.zeros((2, len(edges) - 1))
+    used_by_hour, hours_seen = np.zeros((2, 24))
+    pattern = np.full(24, 1 / 24)
+    for i in range(len(times)):
+        day, drop = days[i], drops[i]
+        if i and day != days[i - 1]:
+            _refresh_pattern(pattern, used_by_hour, hours_seen)
+        begin, end = (since[i] - edges[day]) / _HOUR, (times[i] - edges[day]) / _HOUR
+        covered = _share(pattern, begin, end)
+        if times[i] - since[i] > GAP:
+            today = _share(pattern, 0.0, end)
+            drop, covered = drop * today / covered, today
+        else:
+            _learn_pattern(used_by_hour, hours_seen, pattern, begin, end, drop / covered)
+        use[day] += drop
+        coverage[day] += covered
+    return use, coverage
+
+
+@kernel
+def _overlap(hour: int, begin: float, end: float) -> float:
+    return min(end, hour + 1.0) - max(begin, float(hour))
+
+
+@kernel
+def _share(pattern: Floats, begin: float, end: float) -> float:
+    """The share of a usual day's use between two times, in hours from a midnight."""
+    share = 1e-9
+    for hour in range(int(np.floor(begin)), int(np.ceil(end))):
+        share += pattern[hour % 24] * _overlap(hour, begin, end)
+    return share
+
+
+@kernel
+def _learn_pattern(
+    used: Floats, seen: Floats, pattern: Floats, begin: float, end: float, daily_rate: float
+) -> None:
+    for hour in range(int(np.floor(begin)), int(np.ceil(end))):
+        overlap = _overlap(hour, begin, end)
+        used[hour % 24] += daily_rate * pattern[hour % 24] * overlap
+        seen[hour % 24] += overlap
+
+
+@kernel
+def _refresh_pattern(pattern: Floats, used: Floats, seen: Floats) -> None:
+    """Each hour's share of use so far, with a little of an even day so that none is zero."""
+    if used.sum() > 0:
+        even = used.sum() / seen.sum()
+        pattern[:] = (used + 0.3 * even) / (seen + 0.3)
+        pattern /= pattern.sum()
+    used *= _PATTERN_MEMORY
+    seen *= _PATTERN_MEMORY

@@ -1,0 +1,109 @@
+"""Drills: typical faults, of many sizes and lengths, planted in copies of a monitor's history."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from mihari.arrays import Bools, Floats, Ints
+from mihari.kinds.faults import Fault, Strike
+from mihari.kinds.panel import Panel
+from mihari.trailing import trailing_moments
+
+# Periods from one fault's end to the next one's start, so that baselines can recover.
+_GAPS = (14, 35)
+_USUAL_PERIODS = 28
+_MOST_COPIES = 24
+
+
+@dataclass(frozen=True)
+class Drill:
+    """The panel holds the untouched series, then the copies."""
+
+    panel: Panel
+    # One row for each fault: kind, size, and its row and first period in the panel, with periods.
+    faults: pd.DataFrame
+    # The fault in each cell, as a position in `faults`, or -1.
+    planted: Ints
+
+    @property
+    def copied(self) -> Bools:
+        """For each row, whether it is a copy."""
+        return np.arange(len(self.panel.series)) != self.panel.origin
+
+
+def drill(panel: Panel, eligible: Bools, kinds: Sequence[Fault], wanted: int, seed: int) -> Drill:
+    """Plant about `wanted` faults, each starting on an eligible cell. `panel` is left as it is."""
+    rng = np.random.default_rng(seed)
+    rows = len(panel.series)
+    per_copy = eligible.sum(axis=1) / (np.mean(_GAPS) + 3)
+    candidates = np.tile(rng.permutation(np.flatnonzero(per_copy)), _MOST_COPIES)
+    chosen = candidates[: np.searchsorted(np.cumsum(per_copy[candidates]), wanted) + 1]
+    origin = np.concatenate([np.arange(rows), chosen])
+    values = {name: cells[origin] for name, cells in panel.values.items()}
+    copies = Panel(panel.series[origin], panel.periods, panel.reported[origin], values, origin)
+    faults = _schedule(eligible[chosen], kinds, rng)
+    faults["row"] += rows
+    planted = np.full(copies.reported.shape, -1)
+    for number, (row, first, periods) in enumerate(faults[["row", "first", "periods"]].to_numpy()):
+        planted[row, first : first + periods] = number
+    _plant(panel, copies, faults, planted, kinds, rng)
+    return Drill(copies, faults.drop(columns="variant"), planted)
+
+
+def _schedule(eligible: Bools, kinds: Sequence[Fault], rng: np.random.Generator) -> pd.DataFrame:
+    shares = np.cumsum([kind.weight for kind in kinds])
+    faults = []
+    for row, cells in enumerate(eligible):
+        first = int(np.argmax(cells) + rng.integers(_GAPS[1]))
+        while first < len(cells):
+            kind = kinds[np.searchsorted(shares, rng.uniform(0, shares[-1]))]
+            periods = int(_log_uniform(rng, kind.periods[0], kind.periods[1] + 1))
+            if cells[first]:
+                size = _log_uniform(rng, *kind.sizes)
+                faults.append((kind.name, size, rng.random(), row, first, periods))
+            first += periods + int(rng.integers(*_GAPS))
+    types = {
+        "kind": object,
+        "size": float,
+        "variant": float,
+        "row": int,
+        "first": int,
+        "periods": int,
+    }
+    return pd.DataFrame(faults, columns=list(types)).astype(types)
+
+
+def _log_uniform(rng: np.random.Generator, least: float, most: float) -> float:
+    return float(least * (most / least) ** rng.random())
+
+
+def _plant(
+    clean: Panel,
+    copies: Panel,
+    faults: pd.DataFrame,
+    planted: Ints,
+    kinds: Sequence[Fault],
+    rng: np.random.Generator,
+) -> None:
+    moments = {name: trailing_moments(x, _USUAL_PERIODS, 0) for name, x in clean.values.items()}
+    rows, periods = np.nonzero(planted >= 0)
+    of_cell = faults.iloc[planted[rows, periods]]
+    for kind in kinds:
+        own = (of_cell["kind"] == kind.name).to_numpy()
+        cells, fault = (rows[own], periods[own]), of_cell[own]
+        before = np.asarray(copies.origin)[cells[0]], fault["first"].to_numpy()
+        progress: Floats = (cells[1] - before[1] + 1) / fault["periods"].to_numpy()
+        strike = Strike(
+            values={name: x[cells] for name, x in copies.values.items()},
+            usual={name: mean[before] for name, (_, mean, _) in moments.items()},
+            scatter={name: deviation[before] for name, (_, _, deviation) in moments.items()},
+            size=fault["size"].to_numpy(),
+            variant=fault["variant"].to_numpy(),
+            progress=progress,
+            rng=rng,
+        )
+        kind.plant(strike)
+        for name, x in copies.values.items():
+            x[cells] = strike.values[name]
