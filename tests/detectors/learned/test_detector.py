@@ -64,3 +64,13 @@ def test_quantile_sets_the_share_of_new_normal_rows_that_is_flagged():
 @pytest.mark.parametrize("name", ["mahalanobis", "knn", "lof", "one_class_svm", "pca"])
 def test_one_column_is_enough(name):
     assert create(name).fit(TRAIN[:, :1]).flag([[0], [30]]).tolist() == [False, True]
+
+
+def test_held_out_rows_score_like_new_ones_even_in_a_small_wide_table():
+    random, above = np.random.default_rng(2), []
+    for _ in range(40):
+        detector = create("pca").fit(random.normal(size=(20, 80)))
+        above.append(
+            detector.score(random.normal(size=(20, 80))) > detector.metrics["held_out_median"]
+        )
+    assert np.mean(above) == pytest.approx(0.5, abs=0.12)

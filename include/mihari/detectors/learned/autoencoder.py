@@ -12,27 +12,18 @@ extreme in a way the bottleneck can express, and has little to learn from unrela
 from functools import partial
 from itertools import pairwise
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from pydantic import PositiveInt
 
 from mihari.detectors.learned.algorithm import Algorithm, Arrays, Floats, Learned, Scorer
-from mihari.detectors.learned.networks import (
-    Dense,
-    Progress,
-    drawn_batches,
-    from_arrays,
-    in_batches,
-)
+from mihari.detectors.learned.descent import descend
+from mihari.detectors.learned.networks import Dense, drawn_batches, from_arrays, in_batches
 
 BATCH = 64
-OPTIMISER = optax.adam(3e-3)
 
 Layers = list[Dense]
-Training = tuple[Layers, optax.OptState]
 
 
 class Autoencoder(Algorithm):
@@ -43,15 +34,8 @@ class Autoencoder(Algorithm):
     def learn(self, rows: Floats, held_out: Floats) -> Learned:
         random = np.random.default_rng(self.seed)
         layers = self._drawn(rows.shape[1], random)
-        training = (layers, OPTIMISER.init(layers))
-        progress = Progress()
-        for _ in range(self.rounds):
-            training, error = _train_round(training, drawn_batches(rows, BATCH, random))
-            held_out_error = in_batches(_errors, training[0], held_out).mean()
-            progress.record(training[0], held_out_error, training_error=error)
-            if progress.stalled:
-                break
-        return Learned(progress.best, progress.metrics)
+        rounds = (drawn_batches(rows, BATCH, random) for _ in range(self.rounds))
+        return descend(layers, _loss, rounds, _errors, held_out)
 
     def scorer(self, arrays: Arrays) -> Scorer:
         like = self._drawn(1, np.random.default_rng(self.seed))
@@ -74,13 +58,6 @@ def _errors(layers: Layers, rows: jax.Array) -> jax.Array:
     return ((layers[-1](values) - rows) ** 2).mean(axis=1)
 
 
-@jax.jit
-def _train_round(training: Training, batches: jax.Array) -> tuple[Training, jax.Array]:
-    def step(training: Training, batch: jax.Array) -> tuple[Training, jax.Array]:
-        layers, state = training
-        error, gradient = jax.value_and_grad(lambda one: _errors(one, batch).mean())(layers)
-        updates, state = OPTIMISER.update(gradient, state)
-        return (eqx.apply_updates(layers, updates), state), error
-
-    training, errors = jax.lax.scan(step, training, batches)
-    return training, errors.mean()
+def _loss(layers: Layers, batch: jax.Array) -> tuple[jax.Array, jax.Array]:
+    error = _errors(layers, batch).mean()
+    return error, error

@@ -62,8 +62,10 @@ class Detector:
 
     def fit(self, train: ArrayLike) -> Self:
         values = self._training_values(train)
-        columns = Scaling.of_columns(_as_images(values))
-        rows, held_out = self._split(self._prepared(values, columns))
+        rows, held_out = self._split(values)
+        # Held-out rows must be new to the scaling too, or they would score lower than new rows do.
+        columns = Scaling.of_columns(_as_images(rows))
+        rows, held_out = self._prepared(rows, columns), self._prepared(held_out, columns)
         learned = self.algorithm.learn(rows, held_out)
         scorer = self.algorithm.scorer(learned.arrays)
         scores = np.concatenate([scorer(chunk) for chunk in _chunks(held_out)], dtype=float)

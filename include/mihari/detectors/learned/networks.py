@@ -17,8 +17,6 @@ Network = TypeVar("Network")
 
 STEPS_PER_ROUND = 50
 SCORING_BATCH = 256
-# Rounds without a lower held-out error before training stops.
-PATIENCE = 8
 
 
 class Dense(eqx.Module):
@@ -86,8 +84,8 @@ class Progress:
             self._best_round, self.best = len(errors), to_arrays(network)
 
     @property
-    def stalled(self) -> bool:
-        return len(self._curves["held_out_error"]) - self._best_round >= PATIENCE
+    def rounds_since_best(self) -> int:
+        return len(self._curves["held_out_error"]) - self._best_round
 
     @property
     def metrics(self) -> dict[str, Any]:

@@ -16,13 +16,12 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from pydantic import PositiveInt
 
 from mihari.detectors.learned.algorithm import Algorithm, Arrays, Floats, Learned, Scorer
+from mihari.detectors.learned.descent import descend
 from mihari.detectors.learned.networks import (
     STEPS_PER_ROUND,
-    Progress,
     drawn_batches,
     from_arrays,
     in_batches,
@@ -31,7 +30,6 @@ from mihari.detectors.learned.networks import (
 
 BATCH = 64
 SIGMA = 0.5
-OPTIMISER = optax.adam(3e-3)
 
 
 class Machine(eqx.Module):
@@ -50,7 +48,6 @@ class Machine(eqx.Module):
         return (quadratic - jax.nn.softplus(self.hidden_logits(visible)).sum(axis=1)).mean()
 
 
-Training = tuple[Machine, optax.OptState]
 # The rows, uniform numbers that sample the hidden units, and normal ones for the visible units.
 Draws = tuple[jax.Array, jax.Array, jax.Array]
 
@@ -62,15 +59,8 @@ class Rbm(Algorithm):
     def learn(self, rows: Floats, held_out: Floats) -> Learned:
         random = np.random.default_rng(self.seed)
         machine = self._drawn(rows.shape[1], random)
-        training = (machine, OPTIMISER.init(machine))
-        progress = Progress()
-        for _ in range(self.rounds):
-            training, error = _train_round(training, self._draws(rows, random))
-            held_out_error = in_batches(_distances, training[0], held_out).mean()
-            progress.record(training[0], held_out_error, training_error=error)
-            if progress.stalled:
-                break
-        return Learned(progress.best, progress.metrics)
+        rounds = (self._draws(rows, random) for _ in range(self.rounds))
+        return descend(machine, _contrast, rounds, _distances, held_out)
 
     def scorer(self, arrays: Arrays) -> Scorer:
         like = self._drawn(1, np.random.default_rng(self.seed))
@@ -92,15 +82,10 @@ def _distances(machine: Machine, rows: jax.Array) -> jax.Array:
     return jnp.sqrt(((rebuilt - rows) ** 2).sum(axis=1))
 
 
-@jax.jit
-def _train_round(training: Training, draws: Draws) -> tuple[Training, jax.Array]:
-    def step(training: Training, draws: Draws) -> tuple[Training, jax.Array]:
-        (machine, state), (batch, uniform, normal) = training, draws
-        hidden = uniform < jax.nn.sigmoid(machine.hidden_logits(batch))
-        dreamt = machine.visible_means(hidden) + SIGMA * normal
-        gradient = jax.grad(lambda one: one.free_energy(batch) - one.free_energy(dreamt))(machine)
-        updates, state = OPTIMISER.update(gradient, state)
-        return (eqx.apply_updates(machine, updates), state), _distances(machine, batch).mean()
-
-    training, errors = jax.lax.scan(step, training, draws)
-    return training, errors.mean()
+def _contrast(machine: Machine, draws: Draws) -> tuple[jax.Array, jax.Array]:
+    """Lower the energy of the rows, and raise that of what one Gibbs step turns them into."""
+    batch, uniform, normal = draws
+    hidden = uniform < jax.nn.sigmoid(machine.hidden_logits(batch))
+    sampled = jax.lax.stop_gradient(machine.visible_means(hidden) + SIGMA * normal)
+    contrast = machine.free_energy(batch) - machine.free_energy(sampled)
+    return contrast, _distances(machine, batch).mean()
