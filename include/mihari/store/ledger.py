@@ -1,0 +1,108 @@
+"""What people have told a monitor: labels and feedback. An entry is retracted, never deleted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import Any
+
+import pandas as pd
+from sqlalchemy import Column, Connection, Date, DateTime, Integer, Table, UnicodeText, func, select
+
+from mihari.errors import MihariError
+from mihari.store.database import ResultsDatabase
+from mihari.store.frames import read_frame
+from mihari.store.tables import MAX_SERIES_LENGTH, metadata
+from mihari.store.types import Name
+
+
+def _table(name: str, *own: Column[Any]) -> Table:
+    return Table(
+        name,
+        metadata,
+        Column("monitor", Name(64), primary_key=True),
+        Column("id", Integer, primary_key=True, autoincrement=False),
+        Column("series", Name(MAX_SERIES_LENGTH), nullable=False),
+        *own,
+        Column("author", UnicodeText, nullable=False),
+        Column("effective", Date, nullable=False),
+        Column("recorded_at", DateTime, nullable=False),
+        Column("retracted_by", UnicodeText),
+        Column("retracted_at", DateTime),
+        Column("retracted_from", Date),
+        mysql_charset="utf8mb4",
+        mariadb_charset="utf8mb4",
+    )
+
+
+labels = _table(
+    "mihari_labels",
+    Column("first", Date, nullable=False),
+    Column("last", Date, nullable=False),
+    Column("label", Name(32), nullable=False),
+    Column("note", UnicodeText, nullable=False),
+)
+feedback = _table("mihari_feedback", Column("choice", Name(32), nullable=False))
+
+
+@dataclass(frozen=True)
+class Ledger:
+    database: ResultsDatabase
+    table: Table
+    monitor: str
+
+    def entries(self, series: str | None = None) -> pd.DataFrame:
+        """Retracted ones too, in the order in which they took effect."""
+        column = self.table.c
+        query = select(*(one for one in column if one.name != "monitor"))
+        query = query.where(column.monitor == self.monitor).order_by(column.effective, column.id)
+        if series is not None:
+            query = query.where(column.series == series)
+        with self.database.reading() as connection:
+            return read_frame(connection, query)
+
+    def add(
+        self, rows: Sequence[dict[str, Any]], now: datetime, unless_same: Sequence[str] = ()
+    ) -> list[int]:
+        """Add all or none, and return their ids. Skips rows that match an entry on `unless_same`."""
+        with self.database.writing(f"{self.table.name} of {self.monitor}") as connection:
+            if unless_same:
+                known = self._known(connection, unless_same)
+                rows = [row for row in rows if tuple(map(row.get, unless_same)) not in known]
+            last = select(func.max(self.table.c.id)).where(self.table.c.monitor == self.monitor)
+            shared = {"monitor": self.monitor, "recorded_at": _utc(now)}
+            start = (connection.scalar(last) or 0) + 1
+            numbered = [row | shared | {"id": number} for number, row in enumerate(rows, start)]
+            if numbered:
+                connection.execute(self.table.insert(), numbered)
+        return [row["id"] for row in numbered]
+
+    def retract(self, number: int, author: str, now: datetime, effective: date) -> None:
+        """Retracting an entry again keeps the first retraction."""
+        column = self.table.c
+        this = (column.monitor == self.monitor) & (column.id == number)
+        retraction = {"retracted_by": author, "retracted_at": _utc(now), "retracted_from": effective}
+        with self.database.writing(f"{self.table.name} of {self.monitor}") as connection:
+            if not 0 < number < 2**31 or not connection.scalar(select(column.id).where(this)):
+                what = self.table.name.removeprefix("mihari_")
+                raise MihariError(
+                    f"{self.monitor}: its {what} list has no id {number}; take one from that list"
+                )
+            connection.execute(
+                self.table.update().where(this, column.retracted_at.is_(None)).values(retraction)
+            )
+
+    def _known(self, connection: Connection, names: Sequence[str]) -> set[tuple[Any, ...]]:
+        query = select(*(self.table.c[name] for name in names))
+        return set(map(tuple, connection.execute(query.where(self.table.c.monitor == self.monitor))))
+
+
+def in_effect(entries: pd.DataFrame, by: date | None) -> pd.DataFrame:
+    """The entries that counted on the day `by`. Without a day, all that are not retracted."""
+    day = by or date.max
+    ends = entries["retracted_from"]
+    standing = pd.Series([end is None or end > day for end in ends], entries.index, bool)
+    return entries[standing & (entries["effective"] <= day)]
+
+
+def _utc(moment: datetime) -> datetime:
+    return moment.astimezone(UTC).replace(tzinfo=None)
