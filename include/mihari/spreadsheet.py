@@ -6,7 +6,8 @@ from typing import TextIO
 
 import pandas as pd
 
-_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+# Text with apostrophes of its own gets one more, so that `restored` can tell which to remove.
+_FORMULA = re.compile(r"'*([\t\r\n]|\s*[=+\-@＝＋－＠])")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
@@ -27,6 +28,15 @@ def write_csv(frame: pd.DataFrame, target: Path | TextIO) -> None:
                 cells = frame[name].astype(object)
                 safe[name] = cells.mask(cells.isin(changes), cells.map(changes))
     safe.to_csv(target, index=False, lineterminator="\n", float_format="%.15g")
+
+
+def restored(cell: str) -> str:
+    """A cell's text as it was before `write_csv`.
+
+    >>> restored("'=1+1"), restored("'90s")
+    ('=1+1', "'90s")
+    """
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
 def _harmless(text: str) -> str:

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, model_validator
 
 from mihari.config.channels import EmailChannel, SlackChannel
+from mihari.config.labels import LabelTable
 from mihari.config.layouts import LAYOUTS, KindName, Layout
 from mihari.config.mats import Mats
 from mihari.config.rules import Rule
@@ -31,6 +32,7 @@ class Monitor(Section):
     mats: Mats = Mats()
     rules: list[Rule] = Field(default_factory=list)
     destination: Destination | None = None
+    labels: LabelTable | None = None
     slack: SlackChannel | None = None
     email: EmailChannel | None = None
 

@@ -80,7 +80,11 @@ class Ledger:
         """Retracting an entry again keeps the first retraction."""
         column = self.table.c
         this = (column.monitor == self.monitor) & (column.id == number)
-        retraction = {"retracted_by": author, "retracted_at": _utc(now), "retracted_from": effective}
+        retraction = {
+            "retracted_by": author,
+            "retracted_at": _utc(now),
+            "retracted_from": effective,
+        }
         with self.database.writing(f"{self.table.name} of {self.monitor}") as connection:
             if not 0 < number < 2**31 or not connection.scalar(select(column.id).where(this)):
                 what = self.table.name.removeprefix("mihari_")
@@ -93,7 +97,9 @@ class Ledger:
 
     def _known(self, connection: Connection, names: Sequence[str]) -> set[tuple[Any, ...]]:
         query = select(*(self.table.c[name] for name in names))
-        return set(map(tuple, connection.execute(query.where(self.table.c.monitor == self.monitor))))
+        return set(
+            map(tuple, connection.execute(query.where(self.table.c.monitor == self.monitor)))
+        )
 
 
 def in_effect(entries: pd.DataFrame, by: date | None) -> pd.DataFrame:

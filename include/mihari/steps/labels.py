@@ -1,0 +1,204 @@
+"""Labels and feedback: giving them, taking them back, and reading what was in effect on a day.
+
+Whatever is given or retracted at a moment counts from the last complete day at that moment, so
+the next run uses it and a replay of earlier days does not.
+"""
+
+import difflib
+import logging
+from collections.abc import Iterator
+from datetime import date, datetime
+from itertools import groupby
+from pathlib import Path
+from typing import Any, get_args
+
+import pandas as pd
+from sqlalchemy import Table, select
+
+from mihari.config.labels import MOST_STEPS, Choice
+from mihari.config.monitor import Monitor
+from mihari.config.section import suggestion
+from mihari.config.settings import Settings
+from mihari.config.source import DateOrder
+from mihari.connections import Connections
+from mihari.days import DayRange, last_complete_day
+from mihari.errors import MihariError
+from mihari.sources.labels import COLUMNS, problem_of, read_label_file, read_label_table, tidy
+from mihari.store import ledger
+from mihari.store.ledger import Ledger, in_effect
+from mihari.store.results import open_results
+from mihari.store.tables import verdicts
+
+log = logging.getLogger(__name__)
+
+_MOVES = {"more": 1, "keep": 0, "less": -1}
+# Without the author, who may be whoever imports the file.
+_SAME_LABEL = [name for name in COLUMNS if name != "author"]
+# Each takes a search through every name.
+_MOST_SUGGESTIONS = 20
+
+
+def labels_of(
+    monitor: Monitor, settings: Settings, connections: Connections, by: date | None = None
+) -> pd.DataFrame:
+    """The labels in effect on the day `by`, oldest first. Where they overlap, the later wins."""
+    return in_effect(every_label(monitor, settings, connections), by)[COLUMNS].reset_index(
+        drop=True
+    )
+
+
+def every_label(monitor: Monitor, settings: Settings, connections: Connections) -> pd.DataFrame:
+    """The stored labels and the warehouse table's, which have no id. Oldest first."""
+    stored = label_history(monitor, settings)
+    if monitor.labels is None:
+        return stored
+    found = read_label_table(monitor.labels, settings, connections)
+    log.info("Read %d labels from %s", len(found.labels), found.sheet.name)
+    if found.problems:
+        # A slip in one label is no reason to stop judging.
+        log.warning("Left out these rows of %s:\n%s", found.sheet.name, found.describe())
+    # A table has no order of its own.
+    rows = sorted(found.labels.values(), key=lambda row: [row[name] for name in COLUMNS])
+    blank = dict.fromkeys(stored.columns)
+    outside = pd.DataFrame([blank | row for row in rows], columns=stored.columns, dtype=object)
+    return pd.concat([outside, stored]).sort_values("effective", kind="stable", ignore_index=True)
+
+
+def label_history(monitor: Monitor, settings: Settings, series: str | None = None) -> pd.DataFrame:
+    """The stored labels with their ids, retracted ones too."""
+    return _ledger(ledger.labels, monitor, settings).entries(series)
+
+
+def add_label(
+    monitor: Monitor,
+    settings: Settings,
+    series: str,
+    days: DayRange,
+    label: str,
+    *,
+    author: str,
+    now: datetime,
+    note: str = "",
+) -> int:
+    """Returns the label's id."""
+    latest = last_complete_day(now, monitor.timezone)
+    cells = [tidy(series), days.first, days.last, label, tidy(author), tidy(note), latest]
+    row: dict[str, Any] = dict(zip(COLUMNS, cells, strict=True))
+    labels = _ledger(ledger.labels, monitor, settings)
+    if problem := problem_of(row) or _too_early(row, latest) or _unknown(labels, row["series"]):
+        raise MihariError(f"{monitor.name}: {problem}")
+    return labels.add([row], now)[0]
+
+
+def import_labels(
+    monitor: Monitor,
+    settings: Settings,
+    path: Path,
+    *,
+    author: str,
+    now: datetime,
+    order: DateOrder | None = None,
+) -> tuple[int, int]:
+    """All of a file's labels or none. Returns how many were new, and how many already there."""
+    found = read_label_file(path, order)
+    labels = _ledger(ledger.labels, monitor, settings)
+    known, latest = _series(labels), last_complete_day(now, monitor.timezone)
+    for number, row in found.labels.items():
+        if problem := _too_early(row, latest):
+            found.problems[number] = problem
+        elif known and row["series"] not in known:
+            near = known if len(found.problems) < _MOST_SUGGESTIONS else set()
+            found.problems[number] = _no_such(row["series"], near)
+    if found.problems:
+        raise MihariError(f"{path}: nothing was imported. Mend these rows:\n{found.describe()}")
+    rows = [row | {"author": row["author"] or tidy(author)} for row in found.labels.values()]
+    added = len(labels.add(rows, now, unless_same=_SAME_LABEL))
+    return added, len(rows) - added
+
+
+def retract_label(
+    monitor: Monitor, settings: Settings, number: int, *, author: str, now: datetime
+) -> None:
+    effective = last_complete_day(now, monitor.timezone)
+    _ledger(ledger.labels, monitor, settings).retract(number, tidy(author), now, effective)
+
+
+def feedback_of(monitor: Monitor, settings: Settings) -> pd.DataFrame:
+    """Each series' net `steps` from each `effective` day on. Ordered by series, then day."""
+    entries = feedback_history(monitor, settings).sort_values("series", kind="stable")
+    rows = [
+        (series, day, steps)
+        for series, own in groupby(entries.itertuples(), lambda entry: entry.series)
+        for day, steps in _net_steps(list(own))
+    ]
+    return pd.DataFrame(rows, columns=["series", "effective", "steps"]).astype({"steps": int})
+
+
+def feedback_history(
+    monitor: Monitor, settings: Settings, series: str | None = None
+) -> pd.DataFrame:
+    """Each piece of feedback with its id, retracted ones too."""
+    return _ledger(ledger.feedback, monitor, settings).entries(series)
+
+
+def give_feedback(
+    monitor: Monitor, settings: Settings, series: str, choice: str, *, author: str, now: datetime
+) -> int:
+    """Returns the feedback's id."""
+    if choice not in _MOVES:
+        fix = suggestion(choice, get_args(Choice))
+        raise MihariError(f"{monitor.name}: {choice[:40]!r} is no feedback; {fix}")
+    feedback = _ledger(ledger.feedback, monitor, settings)
+    if problem := _unknown(feedback, tidy(series)):
+        raise MihariError(f"{monitor.name}: {problem}")
+    row = {"series": tidy(series), "choice": choice, "author": tidy(author)}
+    return feedback.add([row | {"effective": last_complete_day(now, monitor.timezone)}], now)[0]
+
+
+def retract_feedback(
+    monitor: Monitor, settings: Settings, number: int, *, author: str, now: datetime
+) -> None:
+    effective = last_complete_day(now, monitor.timezone)
+    _ledger(ledger.feedback, monitor, settings).retract(number, tidy(author), now, effective)
+
+
+def _net_steps(entries: list[Any]) -> Iterator[tuple[date, int]]:
+    changes = {day for entry in entries for day in (entry.effective, entry.retracted_from) if day}
+    for day in sorted(changes):
+        steps = 0
+        for entry in entries:
+            if entry.effective <= day < (entry.retracted_from or date.max):
+                steps = max(-MOST_STEPS, min(MOST_STEPS, steps + _MOVES[entry.choice]))
+        yield day, steps
+
+
+def _ledger(table: Table, monitor: Monitor, settings: Settings) -> Ledger:
+    return Ledger(open_results(settings).database, table, monitor.name)
+
+
+def _too_early(label: dict[str, Any], latest: date) -> str | None:
+    if label["last"] > latest:
+        return f"{label['last']} has not ended; label days up to {latest}"
+    return None
+
+
+def _unknown(entries: Ledger, series: str) -> str | None:
+    if _series(entries, only=series):
+        return None
+    if known := _series(entries):
+        return _no_such(series, known)
+    return f"nothing has been judged yet; begin with 'mihari run {entries.monitor} --from DAY'"
+
+
+def _series(entries: Ledger, only: str | None = None) -> set[str]:
+    """The series that have a verdict."""
+    query = select(verdicts.c.series).where(verdicts.c.monitor == entries.monitor).distinct()
+    with entries.database.reading() as connection:
+        return set(connection.scalars(query if only is None else query.filter_by(series=only)))
+
+
+def _no_such(series: str, known: set[str]) -> str:
+    folded = {name.casefold(): name for name in sorted(known)}
+    close = difflib.get_close_matches(series[:200].casefold(), folded, n=1)
+    fix = f"did you mean {folded[close[0]]!r}?" if close else "use its name in the verdicts"
+    return f"no series {series[:80]!r} has been judged; {fix}"
