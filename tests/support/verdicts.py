@@ -25,6 +25,12 @@ def verdict(series, day=DAY, **fields):
         "since": None,
         "summary": None,
         "missing_families": None,
+        "leads": False,
+        "stake": np.nan,
+        "at_stake": None,
+        "detectors": None,
+        "cause": None,
+        "name": series,
     } | fields
 
 
@@ -33,6 +39,7 @@ def alert(series, day=DAY, **fields):
         "score": 6.0,
         "alert": True,
         "status": "alert",
+        "leads": True,
         "reason": "conversions_low",
         "signal": "conversion_rate",
         "observed": 0.0,

@@ -15,6 +15,7 @@ from mihari.config.source import Destination, Source
 
 Grain = Literal["day", "hour"]
 Aggregate = Literal["mean", "sum"]
+Language = Literal["en", "ja"]
 
 _ONLY_FOR: dict[str, KindName] = {"aggregate": "metrics", "mats": "mats", "currency": "ads"}
 
@@ -25,6 +26,7 @@ class Monitor(Section):
     source: Source
     description: str = ""
     timezone: ZoneInfo = ZoneInfo("UTC")
+    language: Language = "en"
     schedule: str = "0 8 * * *"
     grain: Grain = "day"
     aggregate: Aggregate = "mean"
