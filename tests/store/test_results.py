@@ -2,7 +2,7 @@ import multiprocessing
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from threading import Barrier
 
 import numpy as np
@@ -16,7 +16,6 @@ from mihari.config.settings import Settings
 from mihari.days import DayRange
 from mihari.errors import MihariError
 from mihari.store import tables
-from mihari.store.deliveries import Told
 from mihari.store.migrate import VERSION_TABLE
 from mihari.store.results import open_results
 from tests.support.verdicts import DAY, alert, frame, scores_of, verdict
@@ -148,12 +147,3 @@ def test_a_bad_url_is_explained_without_its_password(settings, url):
     with pytest.raises(MihariError, match=r"MIHARI_RESULTS_URL|driver") as raised:
         open_results(replace(settings, results_url=url))
     assert "hunter2" not in str(raised.value)
-
-
-def test_the_delivery_log_is_per_channel_and_takes_a_repeat(results):
-    told, now = {Told(DAY, "finding", "a", "2026-03-09")}, datetime(2026, 3, 10, tzinfo=UTC)
-    for run in ("one", "two"):
-        results.deliveries("ads", "slack").record(told, run, now)
-    assert results.deliveries("ads", "slack").told(TODAY) == told
-    assert results.deliveries("ads", "email").told(TODAY) == set()
-    assert results.deliveries("mats", "slack").told(TODAY) == set()

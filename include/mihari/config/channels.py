@@ -1,13 +1,14 @@
 """Where a monitor's messages go."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from mihari.config.section import Section
 
 ChannelName = Literal["slack", "email"]
+Severity = Literal["warning", "critical"]
 CHANNELS: tuple[ChannelName, ...] = ("slack", "email")
 
 _ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w-]+(\.[\w-]+)*", re.ASCII)
@@ -26,21 +27,64 @@ def _connection_id(text: str) -> str:
     return text
 
 
+def _base_url(text: str) -> str:
+    if not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w.~%/-]*)?", text, re.ASCII):
+        raise ValueError("give the address of Airflow's UI, like https://airflow.example.com")
+    return text
+
+
+def _one_or_many(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
 Address = Annotated[str, AfterValidator(_address)]
 ConnectionId = Annotated[str, AfterValidator(_connection_id)]
 
 
 class SlackChannel(Section):
     connection: ConnectionId
+    # Where a bot token posts. A webhook has its own channel, so leave this out for one.
+    channel: str | None = Field(default=None, pattern=r"^#?[^\s/#]{1,80}$")
 
 
 class EmailChannel(Section):
     connection: ConnectionId = "smtp_default"
-    to: list[Address] = Field(min_length=1)
+    to: Annotated[list[Address], BeforeValidator(_one_or_many)] = Field(min_length=1)
     # Without one, the connection's `from_email`.
     sender: Address | None = None
 
-    @field_validator("to", mode="before")
-    @classmethod
-    def _one_or_many(cls, to: Any) -> Any:
-        return [to] if isinstance(to, str) else to
+
+class Audience(Section):
+    slack: SlackChannel | None = None
+    email: EmailChannel | None = None
+
+    @model_validator(mode="after")
+    def _reachable(self) -> Self:
+        if not (self.slack or self.email):
+            raise ValueError("give 'slack', 'email' or both")
+        return self
+
+
+class Route(Audience):
+    # Names its delivery log, so a route that is renamed starts afresh.
+    name: str = Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")
+    series: Annotated[list[str], BeforeValidator(_one_or_many)] = Field(["*"], min_length=1)
+    # The least severity that it takes.
+    severity: Severity = "warning"
+    # Whether the monitor's own channels are spared what this route takes.
+    exclusive: bool = False
+
+
+class Alerts(Section):
+    airflow_url: Annotated[str, AfterValidator(_base_url)] | None = None
+    repeat_days: int = Field(default=7, ge=1, le=366)
+    routes: list[Route] = Field(default_factory=list)
+    # Who hears of failed and late runs, instead of the monitor's own channels.
+    pipeline: Audience | None = None
+
+    @model_validator(mode="after")
+    def _routes_differ(self) -> Self:
+        names = ["pipeline", *(route.name for route in self.routes)]
+        if taken := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"routes: the name {taken[0]!r} is taken; give each route its own")
+        return self

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, model_validator
 
-from mihari.config.channels import EmailChannel, SlackChannel
+from mihari.config.channels import Alerts, EmailChannel, SlackChannel
 from mihari.config.labels import LabelTable
 from mihari.config.layouts import LAYOUTS, KindName, Layout
 from mihari.config.mats import Mats
@@ -37,6 +37,7 @@ class Monitor(Section):
     labels: LabelTable | None = None
     slack: SlackChannel | None = None
     email: EmailChannel | None = None
+    alerts: Alerts = Alerts()
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:

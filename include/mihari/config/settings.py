@@ -10,6 +10,8 @@ class Settings:
     home: Path
     results_url: str = field(repr=False)
     objects_url: str
+    # Where messages link to, unless their monitor says otherwise.
+    airflow_url: str | None = None
 
     @classmethod
     def at(cls, home: Path) -> "Settings":
@@ -26,6 +28,7 @@ class Settings:
             embedded.home,
             os.environ.get("MIHARI_RESULTS_URL") or embedded.results_url,
             os.environ.get("MIHARI_OBJECTS_URL") or embedded.objects_url,
+            os.environ.get("AIRFLOW__API__BASE_URL"),
         )
 
     @property

@@ -1,26 +1,51 @@
-"""What each channel has been told, so that a retry or a rerun sends only what is owed."""
+"""What each channel has been told. A row is written only after the channel has accepted it."""
 
-from collections.abc import Set
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
-from mihari.days import DayRange
 from mihari.store.database import ResultsDatabase
-from mihari.store.frames import rows_of
+from mihari.store.incident_tables import incidents, stored_time
+from mihari.store.incidents import SURVIVOR
 from mihari.store.tables import deliveries
 
 
 class Told(NamedTuple):
-    """One thing that a channel should hear once."""
+    """One thing that a message says."""
 
     day: date
     topic: str
-    # The series of a finding, the family that was missing, or the run that failed.
+    # The incident's series, the family that was missing, or the run and task that failed.
     subject: str = ""
-    time: str = ""
+    incident: int | None = None
+    # The alert that was shown, and the incident's span as it was then.
+    time: str | None = None
+    reason: str | None = None
+    loss: float | None = None
+    first: str | None = None
+    last: str | None = None
+    # Slack's id of the message that holds its thread.
+    thread: str | None = None
+
+
+class Delivery(NamedTuple):
+    channel: str
+    topic: str
+    run: str
+    # In UTC.
+    delivered_at: datetime
+
+
+_TOLD = [deliveries.c[name] for name in Told._fields]
+_OF_INCIDENTS = deliveries.join(
+    incidents,
+    (incidents.c.monitor == deliveries.c.monitor) & (incidents.c.id == deliveries.c.incident),
+)
 
 
 @dataclass(frozen=True)
@@ -29,26 +54,49 @@ class DeliveryLog:
     monitor: str
     channel: str
 
-    def told(self, days: DayRange) -> set[Told]:
-        with self.database.reading() as connection:
-            return self._told(connection, days)
+    @contextmanager
+    def turn(self) -> Iterator[Connection]:
+        """Held from deciding what to send until it is recorded, so that two runs take turns."""
+        with self.database.writing(f"deliveries of {self.monitor} to {self.channel}") as connection:
+            yield connection
 
-    def record(self, told: Set[Told], run: str, now: datetime) -> None:
-        """Call only after the channel has accepted the message."""
-        days = DayRange(min(told).day, max(told).day)
+    def on(self, connection: Connection, day: date) -> list[Told]:
+        query = select(*_TOLD).where(self._own, deliveries.c.day == day)
+        return [Told(*row) for row in connection.execute(query)]
+
+    def by_incident(self, connection: Connection, since: date) -> dict[int, list[Told]]:
+        """Oldest first, under the surviving id, for incidents that were not over before `since`."""
+        over = func.coalesce(incidents.c.ended_day, incidents.c.last_day)
+        current = incidents.c.state.in_(("open", "merged")) | (over >= since)
+        query = select(SURVIVOR, *_TOLD).select_from(_OF_INCIDENTS).where(self._own, current)
+        found = defaultdict(list)
+        for number, *fields in connection.execute(query.order_by(deliveries.c.id)):
+            found[number].append(Told(*fields))
+        return found
+
+    def record(self, connection: Connection, told: Sequence[Told], run: str, now: datetime) -> None:
+        last = connection.scalar(select(func.max(deliveries.c.id)).where(self._own)) or 0
         shared = {
             "monitor": self.monitor,
             "channel": self.channel,
             "run": run,
-            "delivered_at": now.astimezone(UTC).replace(tzinfo=None),
+            "delivered_at": stored_time(now),
         }
-        with self.database.writing(f"deliveries of {self.monitor}") as connection:
-            # Another run of the same day may have got here first.
-            if new := told - self._told(connection, days):
-                connection.execute(deliveries.insert(), [one._asdict() | shared for one in new])
+        rows = [one._asdict() | shared | {"id": n} for n, one in enumerate(told, last + 1)]
+        connection.execute(deliveries.insert(), rows)
 
-    def _told(self, connection: Connection, days: DayRange) -> set[Told]:
-        query = select(*(deliveries.c[name] for name in Told._fields)).where(
-            rows_of(deliveries, self.monitor, days), deliveries.c.channel == self.channel
-        )
-        return {Told(*row) for row in connection.execute(query)}
+    @property
+    def _own(self) -> ColumnElement[bool]:
+        return (deliveries.c.monitor == self.monitor) & (deliveries.c.channel == self.channel)
+
+
+def deliveries_of(database: ResultsDatabase, monitor: str, incident: int) -> list[Delivery]:
+    """What was sent where about an incident and those that joined it, oldest first."""
+    query = (
+        select(*(deliveries.c[name] for name in Delivery._fields))
+        .select_from(_OF_INCIDENTS)
+        .where(deliveries.c.monitor == monitor, incident == SURVIVOR)
+        .order_by(deliveries.c.delivered_at, deliveries.c.channel, deliveries.c.id)
+    )
+    with database.reading() as connection:
+        return [Delivery(*row) for row in connection.execute(query)]

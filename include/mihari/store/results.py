@@ -11,9 +11,12 @@ from mihari.days import DayRange
 from mihari.errors import MihariError
 from mihari.store import tables
 from mihari.store.database import ResultsDatabase
-from mihari.store.deliveries import DeliveryLog
+from mihari.store.deliveries import Delivery, DeliveryLog, deliveries_of
 from mihari.store.frames import insert_frame, read_frame, rows_of
+from mihari.store.incidents import Incidents
 from mihari.store.migrate import migrate
+from mihari.store.silences import Silences
+from mihari.store.upkeep import keep_up
 
 
 class Results:
@@ -23,7 +26,10 @@ class Results:
     def replace(
         self, monitor: str, days: DayRange, verdicts: pd.DataFrame, scores: Iterable[pd.DataFrame]
     ) -> int:
-        """Swap a monitor's rows for `days`, all or nothing. Returns the number of scores."""
+        """Swap a monitor's rows for `days` and update its incidents, all or nothing.
+
+        Returns the number of scores.
+        """
         _check_names(monitor, verdicts)
         frames = chain([(tables.verdicts, verdicts)], ((tables.scores, part) for part in scores))
         written = 0
@@ -35,6 +41,8 @@ class Results:
                     raise ValueError(f"{table.name}: rows outside {days} would never be replaced")
                 insert_frame(connection, table, monitor, frame)
                 written += len(frame)
+            alerting = verdicts.loc[verdicts["alert"].astype(bool), "series"]
+            keep_up(connection, monitor, days, alerting)
         return written - len(verdicts)
 
     def verdicts(self, monitor: str, days: DayRange | None = None) -> pd.DataFrame:
@@ -44,6 +52,15 @@ class Results:
     def scores(self, monitor: str, days: DayRange | None = None) -> pd.DataFrame:
         """Ordered by series, time, family and detector."""
         return self._read(tables.scores, monitor, days)
+
+    def incidents(self, monitor: str) -> Incidents:
+        return Incidents(self.database, monitor)
+
+    def silences(self, monitor: str) -> Silences:
+        return Silences(self.database, monitor)
+
+    def deliveries_of(self, monitor: str, incident: int) -> list[Delivery]:
+        return deliveries_of(self.database, monitor, incident)
 
     def deliveries(self, monitor: str, channel: str) -> DeliveryLog:
         return DeliveryLog(self.database, monitor, channel)

@@ -1,0 +1,65 @@
+"""A verdict that alerts, and how bad it is."""
+
+from collections.abc import Iterable
+from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
+from typing import NamedTuple
+
+from mihari.config.channels import Severity
+from mihari.config.monitor import Monitor
+
+# Something has stopped, or money or stock is running away.
+_CRITICAL = frozenset({"tracking_break", "stopped", "overspend", "excess", "offline", "removed"})
+_WORSE = 2
+
+
+class Alert(NamedTuple):
+    """Each field is the verdict's column of that name."""
+
+    series: str
+    time: str
+    day: date
+    name: str | None
+    reason: str | None
+    signal: str | None
+    score: float | None
+    observed: float | None
+    expected: float | None
+    since: str | None
+    summary: str | None
+    leads: bool
+    stake: float | None
+    at_stake: str | None
+    detectors: str | None
+    cause: str | None
+
+    @property
+    def loss(self) -> float:
+        """What one period costs. A stake covers all of its evidence, so it grows by itself."""
+        if self.stake is not None:
+            period = timedelta(hours=1) if "T" in self.time else timedelta(days=1)
+            evidence = instant(self.time) - instant(self.since or self.time)
+            return abs(self.stake) / (evidence / period + 1)
+        if self.observed is None or self.expected is None:
+            return 0.0
+        return abs(self.observed - self.expected)
+
+    def is_worse_than(self, losses: Iterable[float]) -> bool:
+        # A stopped campaign loses whatever that weekday would have brought; it gets no worse.
+        return self.reason != "stopped" and self.loss >= _WORSE * max(losses, default=0) > 0
+
+
+def severity(reason: str | None, monitor: Monitor) -> Severity:
+    broke_a_rule = any(rule.reason == reason for rule in monitor.rules)
+    return "critical" if broke_a_rule or reason in _CRITICAL else "warning"
+
+
+@lru_cache(maxsize=2**14)
+def instant(time: str) -> datetime:
+    """Puts periods in order, which their text does not when the clocks go back.
+
+    >>> instant("2026-10-25T02:00:00+02:00") < instant("2026-10-25T02:00:00+01:00")
+    True
+    """
+    moment = datetime.fromisoformat(time)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

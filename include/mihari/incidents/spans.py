@@ -1,0 +1,97 @@
+"""One series' verdicts to incidents. Spans depend on the verdicts alone; only ids have a past."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import NamedTuple
+
+from mihari.incidents.alert import Alert, instant
+from mihari.incidents.incident import Incident
+
+
+class Healthy(NamedTuple):
+    time: str
+    day: date
+
+
+@dataclass(frozen=True)
+class Span:
+    alerts: list[Alert]
+    ended: Healthy | None
+
+    def overlaps(self, first: str, last: str) -> bool:
+        own_first, own_last = self.alerts[0].time, self.alerts[-1].time
+        return instant(own_first) <= instant(last) and instant(first) <= instant(own_last)
+
+
+def spans(judged: Iterable[Alert | Healthy]) -> Iterator[Span]:
+    """Only a healthy period ends a span. One that was not judged is simply absent."""
+    alerts: list[Alert] = []
+    for period in sorted(judged, key=lambda period: instant(period.time)):
+        if isinstance(period, Alert):
+            alerts.append(period)
+        elif alerts:
+            yield Span(alerts, period)
+            alerts = []
+    if alerts:
+        yield Span(alerts, None)
+
+
+def reconciled(
+    known: Sequence[Incident],
+    found: Sequence[Span],
+    announced: Mapping[int, str],
+    new_ids: Iterator[int],
+) -> Iterator[Incident]:
+    """What becomes of the known incidents, and the new ones.
+
+    `announced` gives the period that an incident's first message was about. When a span splits,
+    the id stays with that part. When spans join, the incident that was opened first survives.
+    """
+    claims: dict[int | None, list[Incident]] = {}
+    for incident in sorted(known, key=lambda one: (one.state in ("withdrawn", "merged"), one.id)):
+        claims.setdefault(_claim(incident, found, announced.get(incident.id)), []).append(incident)
+    for place, span in enumerate(found):
+        claimants = claims.get(place, [])
+        survivor = claimants[0].id if claimants else next(new_ids)
+        yield _incident(survivor, span)
+        for other in claimants[1:]:
+            yield replace(other, state="merged", merged_into=survivor)
+    for incident in claims.get(None, []):
+        if incident.state != "merged":
+            yield replace(incident, state="withdrawn", ended=None, ended_day=None)
+
+
+def _claim(incident: Incident, found: Sequence[Span], announced: str | None) -> int | None:
+    parts = [n for n, span in enumerate(found) if span.overlaps(incident.first, incident.last)]
+    told = [n for n in parts if announced and found[n].overlaps(announced, announced)]
+    return max(told or parts, default=None)
+
+
+def _incident(number: int, span: Span) -> Incident:
+    first, last = span.alerts[0], span.alerts[-1]
+    return Incident(
+        id=number,
+        series=last.series,
+        state="resolved" if span.ended else "open",
+        merged_into=None,
+        first=first.time,
+        last=last.time,
+        ended=span.ended.time if span.ended else None,
+        first_day=first.day,
+        last_day=last.day,
+        ended_day=span.ended.day if span.ended else None,
+        since=first.since or first.time,
+        alerts=len(span.alerts),
+        leads=any(alert.leads for alert in span.alerts),
+        worsened=last.is_worse_than([first.loss]),
+        name=last.name or last.series,
+        reason=last.reason,
+        signal=last.signal,
+        score=last.score,
+        summary=last.summary,
+        stake=last.stake,
+        at_stake=last.at_stake,
+        detectors=last.detectors,
+        cause=last.cause,
+    )

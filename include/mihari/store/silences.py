@@ -1,0 +1,76 @@
+"""A monitor's silences. One that is ended stays on record."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import select
+
+from mihari.days import DayRange
+from mihari.errors import MihariError
+from mihari.incidents.silence import Silence
+from mihari.store.database import ResultsDatabase
+from mihari.store.incident_tables import next_id, silences, stored_time
+from mihari.store.tables import MAX_SERIES_LENGTH
+
+_MOST_DAYS = 366
+_LONGEST_TEXT = 500
+
+
+@dataclass(frozen=True)
+class Silences:
+    database: ResultsDatabase
+    monitor: str
+
+    def all(self) -> list[Silence]:
+        """Oldest first, with those that have ended or expired."""
+        columns = (column for column in silences.c if column.name != "monitor")
+        query = select(*columns).where(silences.c.monitor == self.monitor).order_by(silences.c.id)
+        with self.database.reading() as connection:
+            return [Silence(**row._asdict()) for row in connection.execute(query)]
+
+    def add(
+        self, series: str, days: DayRange, reason: str, author: str, now: datetime, *, exact: bool
+    ) -> int:
+        """Returns its id. Unless `exact`, `series` is a pattern."""
+        self._check(series, days, reason, author)
+        with self.database.writing(f"silences of {self.monitor}") as connection:
+            number = next_id(connection, silences, self.monitor)
+            row = silences.insert().values(
+                monitor=self.monitor,
+                id=number,
+                series=series,
+                exact=exact,
+                first=days.first,
+                last=days.last,
+                reason=reason,
+                author=author,
+                recorded_at=stored_time(now),
+            )
+            connection.execute(row)
+        return number
+
+    def end(self, number: int, author: str, now: datetime) -> None:
+        """Ending it again keeps the first author."""
+        this = (silences.c.monitor == self.monitor) & (silences.c.id == number)
+        with self.database.writing(f"silences of {self.monitor}") as connection:
+            if not 0 < number < 2**31 or not connection.scalar(select(silences.c.id).where(this)):
+                raise MihariError(
+                    f"{self.monitor} has no silence {number}; "
+                    f"take an id from 'mihari silence list {self.monitor}'"
+                )
+            standing = silences.update().where(this, silences.c.ended_at.is_(None))
+            connection.execute(standing.values(ended_by=author, ended_at=stored_time(now)))
+
+    def _check(self, series: str, days: DayRange, reason: str, author: str) -> None:
+        place = f"{self.monitor}: a silence"
+        if days.first > days.last:
+            raise MihariError(f"{place} from {days.first} cannot end on {days.last}; end it later")
+        if len(days) > _MOST_DAYS:
+            raise MihariError(f"{place} lasts at most {_MOST_DAYS} days; end it sooner")
+        for what, text, longest in (
+            ("a series", series, MAX_SERIES_LENGTH),
+            ("a reason", reason, _LONGEST_TEXT),
+            ("an author", author, _LONGEST_TEXT),
+        ):
+            if not text.strip() or len(text) > longest or "\0" in text:
+                raise MihariError(f"{place} needs {what}, as text of at most {longest} characters")
