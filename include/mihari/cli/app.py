@@ -5,7 +5,10 @@ import sys
 import typer
 
 from mihari.cli.check import check
+from mihari.cli.evaluate import evaluate
+from mihari.cli.feedback import feedback
 from mihari.cli.init import init
+from mihari.cli.labels import labels
 from mihari.cli.load import load
 from mihari.cli.read import read
 from mihari.cli.run import run
@@ -25,6 +28,9 @@ app.command()(read)
 app.command()(load)
 app.command()(run)
 app.command()(scan)
+app.command()(evaluate)
+app.command()(feedback)
+app.add_typer(labels, name="labels")
 
 
 def main() -> None:

@@ -22,6 +22,10 @@ Last = Annotated[
     date | None,
     typer.Option("--to", metavar="DAY", parser=date.fromisoformat, help="By default yesterday."),
 ]
+Until = Annotated[
+    date | None,
+    typer.Option("--to", metavar="DAY", parser=date.fromisoformat, help="The last day, included."),
+]
 
 
 def complete_days(monitor: Monitor, first: date | None, last: date | None) -> DayRange:

@@ -63,7 +63,7 @@ class Ledger:
     def add(
         self, rows: Sequence[dict[str, Any]], now: datetime, unless_same: Sequence[str] = ()
     ) -> list[int]:
-        """Add all or none, and return their ids. Skips rows that match an entry on `unless_same`."""
+        """Add all or none, and give their ids. Skips rows equal to an entry on `unless_same`."""
         with self.database.writing(f"{self.table.name} of {self.monitor}") as connection:
             if unless_same:
                 known = self._known(connection, unless_same)

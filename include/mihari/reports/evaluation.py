@@ -1,0 +1,101 @@
+"""The page of `mihari evaluate`: one file, which loads nothing from anywhere."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from markupsafe import Markup
+
+from mihari.kinds.words import counted
+from mihari.learning.evaluation import Evaluation
+from mihari.learning.records import ModelRecord
+from mihari.reports import evaluation_charts as charts
+from mihari.reports import evaluation_table as table
+from mihari.reports.page import render_page
+
+# By the record's name and the curve's: the chart's title, and what runs across it.
+_TUNED = {
+    ("tuning", "halflife"): ("Halflife", "Halflife in days"),
+    ("lof", "k"): ("Neighbours of LOF", "k"),
+    ("one_class_svm", "nu"): ("ν of the one-class SVM", "ν"),
+}
+_NETWORKS = ("autoencoder", "rbm", "alocc")
+_MOST_BARS = 15
+
+
+@dataclass(frozen=True)
+class ModelChart:
+    title: str
+    record: ModelRecord
+    svg: Markup
+    words: str
+
+
+class Bar(NamedTuple):
+    name: str
+    value: float
+    # Of the longest bar's length.
+    share: float
+
+
+def render_evaluation(evaluation: Evaluation) -> str:
+    records = evaluation.records
+    weights = _metric(records, "combiner", "family_weights")
+    return render_page(
+        "evaluation.html",
+        title=evaluation.monitor,
+        days=evaluation.days,
+        comparison=evaluation.comparison,
+        table=table,
+        charts=charts,
+        latest=sorted({r.name: r for r in records}.values(), key=lambda r: (r.family, r.name)),
+        tuned=list(tuning_charts(records)),
+        networks=list(learning_charts(records)),
+        importance=_bars(_metric(records, "isolation_forest", "importance")),
+        weights=_bars(weights),
+        weightless=[family for family, share in weights.items() if share < 0.005],
+    )
+
+
+def tuning_charts(records: list[ModelRecord]) -> Iterator[ModelChart]:
+    for (name, parameter), (title, across) in _TUNED.items():
+        if (record := _latest(records, name, "curves")) and parameter in record.metrics["curves"]:
+            curve = record.metrics["curves"][parameter]
+            svg = charts.tuning_chart(curve, across)
+            yield ModelChart(title, record, svg, _choice(record, curve))
+
+
+def learning_charts(records: list[ModelRecord]) -> Iterator[ModelChart]:
+    for name in _NETWORKS:
+        if record := _latest(records, name, "curves"):
+            curves, best = record.metrics["curves"], record.metrics["best_round"]
+            lines = [curves[key] for key in ("held_out_error", "training_error") if key in curves]
+            words = f"Kept round {best} of {len(lines[0])}."
+            yield ModelChart(name, record, charts.learning_chart(lines, best), words)
+
+
+def _choice(record: ModelRecord, curve: dict[str, Any]) -> str:
+    default, chosen = curve["default"], curve["chosen"]
+    words = f"Chose {chosen:g} over the default, {default:g}"
+    if chosen == default:
+        words = f"Kept the default, {default:g}"
+    if "incidents" in record.metrics:
+        noun = "labelled incident" if record.metrics["source"] == "labels" else "drill"
+        words += f", on {counted(record.metrics['incidents'], noun)}"
+    own = len(record.parameters.get("by_series", ()))
+    return f"{words}. Series with their own: {own:,}." if own else f"{words}."
+
+
+def _latest(records: list[ModelRecord], name: str, metric: str) -> ModelRecord | None:
+    return next((r for r in reversed(records) if r.name == name and r.metrics.get(metric)), None)
+
+
+def _metric(records: list[ModelRecord], name: str, metric: str) -> dict[str, float]:
+    """Of the model in use, so not of a later one that was rejected."""
+    record = _latest([r for r in records if r.status == "fitted"], name, metric)
+    return record.metrics[metric] if record else {}
+
+
+def _bars(values: dict[str, float]) -> list[Bar]:
+    largest = sorted(values.items(), key=lambda item: -item[1])[:_MOST_BARS]
+    return [Bar(name, v, v / largest[0][1] if v > 0 else 0) for name, v in largest]

@@ -1,0 +1,82 @@
+"""The comparison in words and figures, shared by the terminal and the page."""
+
+import math
+from typing import NamedTuple
+
+from mihari.kinds.words import counted
+from mihari.learning.evaluation import LEAST_NORMAL_DAYS, Comparison, Performance
+from mihari.learning.measures import LEAST_INCIDENTS, Estimate
+
+AT_ITS_FLAG = ("Precision", "Recall", "F1", "Caught", "Delay")
+BY_ITS_SCORE = ("ROC-AUC", "Avg prec.", "Caught at 1%")
+GLOSSARY = {
+    "Caught": "the share of incidents flagged on at least one of their days.",
+    "Delay": "mean days from the start of a caught incident to its first flag.",
+    "Caught at 1%": "the share caught when each flags 1 in 100 days without a labelled fault.",
+}
+
+
+class Cell(NamedTuple):
+    value: str
+    interval: str
+
+
+def cells(one: Performance, reviewed: bool) -> list[Cell]:
+    """In the order of AT_ITS_FLAG, then BY_ITS_SCORE."""
+    return [
+        _cell(one.precision, ".2f", "" if reviewed else "≥"),
+        _cell(one.recall, ".2f"),
+        _cell(one.f1, ".2f"),
+        _cell(one.caught, ".0%"),
+        _cell(one.delay, ".1f"),
+        _cell(one.roc_auc, ".2f"),
+        _cell(one.average_precision, ".2f"),
+        _cell(one.caught_at_fixed_rate, ".0%"),
+    ]
+
+
+def basis(comparison: Comparison) -> str:
+    others = "reviewed day" if comparison.reviewed else "other day"
+    return (
+        f"{counted(comparison.incidents, 'labelled incident')} on "
+        f"{counted(comparison.fault_days, 'day')}, against {counted(comparison.other_days, others)}"
+    )
+
+
+def caveats(comparison: Comparison) -> list[str]:
+    """What a reader must know before trusting the figures."""
+    said = [
+        "Unlabelled days are left out, so precision holds for the mix of days that was labelled."
+        if comparison.reviewed
+        else "Precision is a lower bound: flags on unlabelled days count against it, and some may "
+        f"be real. Compare on “Caught at 1%”, or label {LEAST_NORMAL_DAYS} or more days normal."
+    ]
+    if comparison.incidents < LEAST_INCIDENTS:
+        said.append(f"With fewer than {LEAST_INCIDENTS} incidents, most figures have no interval.")
+    if unjudged := comparison.unjudged_fault_days:
+        said.append(f"Left out for want of a verdict: {counted(unjudged, 'labelled fault day')}.")
+    partly = [
+        f"{d.name} ({math.floor(100 * d.scored)}%)" for d in comparison.detectors if d.scored < 0.9
+    ]
+    if partly:
+        said.append(f"These scored only some days, and the rest rank last: {', '.join(partly)}.")
+    return said
+
+
+def as_text(comparison: Comparison) -> str:
+    """Each figure stands over its 95% interval."""
+    rows = [["", *AT_ITS_FLAG, *BY_ITS_SCORE]]
+    for one in (comparison.verdict, *comparison.detectors):
+        values, intervals = zip(*cells(one, comparison.reviewed), strict=True)
+        rows += [[one.name, *values], ["", *intervals]]
+    name, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return "\n".join(
+        "  ".join([row[0].ljust(name), *map(str.rjust, row[1:], widths)]) for row in rows
+    )
+
+
+def _cell(estimate: Estimate, form: str, prefix: str = "") -> Cell:
+    if math.isnan(estimate.value):
+        return Cell("–", "")
+    value, low, high = (format(figure, form) for figure in estimate)
+    return Cell(prefix + value, "" if math.isnan(estimate.low) else f"{low.rstrip('%')}–{high}")

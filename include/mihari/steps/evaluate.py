@@ -1,0 +1,111 @@
+"""Evaluate: lay a monitor's stored scores and verdicts beside its labels."""
+
+import logging
+from datetime import date
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import func, select
+
+from mihari.config.monitor import Monitor
+from mihari.config.settings import Settings
+from mihari.connections import Connections
+from mihari.days import DayRange
+from mihari.errors import MihariError
+from mihari.learning.evaluation import Comparison, Evaluation, Judged, compare
+from mihari.learning.truth import Truth
+from mihari.steps.labels import labels_of
+from mihari.store.models import ModelStore
+from mihari.store.objects import open_objects
+from mihari.store.results import Results, open_results
+from mihari.store.tables import verdicts as verdict_table
+
+log = logging.getLogger(__name__)
+
+MOST_VERDICTS = 1_000_000
+# Each verdict has a score from every detector, so scores are read in parts.
+_VERDICTS_AT_ONCE = 20_000
+
+
+def evaluate(
+    monitor: Monitor,
+    settings: Settings,
+    connections: Connections,
+    first: date | None = None,
+    last: date | None = None,
+) -> Evaluation:
+    """On today's labels. Without `first` and `last`, from the first labelled day to the last."""
+    results = open_results(settings)
+    labels = labels_of(monitor, settings, connections)
+    days, count = _judged(results, monitor.name, DayRange(first or date.min, last or date.max))
+    labels = labels[(labels["first"] <= days.last) & (labels["last"] >= days.first)]
+    comparison = None
+    if len(labels):
+        asked = DayRange(first or labels["first"].min(), last or labels["last"].max())
+        days, count = _judged(results, monitor.name, asked)
+        comparison = _compare(results, monitor.name, labels, days, count)
+    records = ModelStore(results, open_objects(settings.objects_url), monitor.name).records()
+    return Evaluation(monitor.name, days, comparison, records)
+
+
+def _judged(results: Results, monitor: str, asked: DayRange) -> tuple[DayRange, int]:
+    """The part of `asked` that has verdicts, and their number."""
+    day = verdict_table.c.day
+    query = select(func.min(day), func.max(day), func.count()).where(
+        verdict_table.c.monitor == monitor, day.between(asked.first, asked.last)
+    )
+    with results.database.reading() as connection:
+        first, last, count = connection.execute(query).one()
+    if not count:
+        since = "DAY" if asked.first == date.min else asked.first
+        until = "" if asked.last == date.max else f" --to {asked.last}"
+        raise MihariError(
+            f"{monitor}: there are no verdicts to evaluate; "
+            f"judge the days first with 'mihari run {monitor} --from {since}{until}'"
+        )
+    return DayRange(first, last), count
+
+
+def _compare(
+    results: Results, monitor: str, labels: pd.DataFrame, days: DayRange, count: int
+) -> Comparison | None:
+    if count > MOST_VERDICTS:
+        raise MihariError(
+            f"{monitor}: {days} has {count:,} verdicts, and the limit is {MOST_VERDICTS:,}; "
+            "choose fewer days with --from and --to"
+        )
+    verdicts = results.verdicts(monitor, days)
+    grid = _Grid(sorted(verdicts["series"].unique()), days)
+    verdicts = verdicts[verdicts["alert"] | (verdicts["status"] == "ok")]
+    judged = np.zeros(grid.shape, bool)
+    judged[grid.cells(verdicts)] = True
+    # An alert without a score, such as a mat gone offline, would be sent at any threshold.
+    score = verdicts["score"].mask(verdicts["alert"] & verdicts["score"].isna(), np.inf)
+    verdict = grid.fill(grid.blank(""), verdicts.assign(score=score, flag=verdicts["alert"]))
+    detectors: dict[str, Judged] = {}
+    for part in days.split(max(1, len(days) * _VERDICTS_AT_ONCE // count)):
+        for name, own in results.scores(monitor, part).groupby("detector"):
+            known = detectors.get(str(name)) or grid.blank(own["family"].iloc[0])
+            detectors[str(name)] = grid.fill(known, own)
+    log.info("Read %d verdicts and the scores of %d detectors", count, len(detectors))
+    return compare(Truth.of(labels, grid.series, days), judged, verdict, detectors)
+
+
+class _Grid:
+    """Series by days. Labels are given by the day, so a day takes the highest of its hours."""
+
+    def __init__(self, series: list[str], days: DayRange) -> None:
+        self.series, self.shape = series, (len(series), len(days))
+        self._axes = {"series": pd.Index(series), "day": pd.Index(list(days))}
+
+    def cells(self, frame: pd.DataFrame) -> tuple[np.ndarray, ...]:
+        return tuple(axis.get_indexer(pd.Index(frame[name])) for name, axis in self._axes.items())
+
+    def blank(self, family: str) -> Judged:
+        return Judged(family, np.full(self.shape, -np.inf), np.zeros(self.shape, bool))
+
+    def fill(self, judged: Judged, frame: pd.DataFrame) -> Judged:
+        cells = self.cells(frame)
+        np.fmax.at(judged.score, cells, frame["score"].to_numpy(float))
+        np.logical_or.at(judged.flag, cells, frame["flag"].to_numpy(bool))
+        return judged
