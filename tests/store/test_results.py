@@ -1,8 +1,11 @@
+import importlib
 import multiprocessing
+import pkgutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import timedelta
+from pathlib import Path
 from threading import Barrier
 
 import numpy as np
@@ -38,6 +41,8 @@ def store(results, verdicts, monitor="ads", days=TODAY):
 
 
 def test_migrations_build_the_tables_as_defined(results):
+    for module in pkgutil.iter_modules([str(Path(tables.__file__).parent)], "mihari.store."):
+        importlib.import_module(module.name)
     with results.database.reading() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         assert compare_metadata(context, tables.metadata) == []

@@ -59,9 +59,11 @@ def _say(outcome: str, part: str, detail: object) -> None:
 
 def _checks(monitor: Monitor, settings: Settings, now: datetime) -> Iterator[tuple[str, Check]]:
     from mihari.alerts.channels import check_channels
+    from mihari.expectation.calendar import public_holidays
     from mihari.orchestration.connections import AirflowConnections
     from mihari.orchestration.schedule import checked_schedule
     from mihari.sources.databases import open_engine
+    from mihari.sources.labels import check_label_table
     from mihari.sources.rows import check_source
     from mihari.store.destination import DestinationTable
 
@@ -72,13 +74,21 @@ def _checks(monitor: Monitor, settings: Settings, now: datetime) -> Iterator[tup
             DestinationTable(engine, place.table, monitor.name).check()
         return f"table {place.table!r}"
 
+    def check_holidays() -> str:
+        days = public_holidays(monitor, range(today.year, today.year + 1))
+        return f"{len(days)} in {monitor.holidays} in {today.year}"
+
     def check_channel(without: str) -> str:
         return "; ".join(check_channels(monitor.model_copy(update={without: None}), connections))
 
     yield "schedule", lambda: f"{checked_schedule(monitor)} in {monitor.timezone}"
+    if monitor.holidays:
+        yield "holidays", check_holidays
     yield "source", partial(check_source, monitor, today, settings, connections)
     if monitor.destination:
         yield "destination", partial(check_destination, monitor.destination)
+    if monitor.labels:
+        yield "labels", partial(check_label_table, monitor.labels, settings, connections)
     # One at a time, so that a fault in the first does not hide one in the second.
     if monitor.slack or not monitor.email:
         yield "channel", partial(check_channel, without="email")

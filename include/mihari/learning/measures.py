@@ -34,8 +34,9 @@ class Estimate(NamedTuple):
     @classmethod
     def of_draws(cls, draws: Floats) -> Self:
         others = draws[1:][~np.isnan(draws[1:])]
-        ends = np.quantile(others, [0.025, 0.975]) if len(others) else []
-        return cls(float(draws[0]), *map(float, ends))
+        low, high = np.quantile(others, [0.025, 0.975]) if len(others) else (0, 0)
+        # Draws that all agree say nothing about how far off the figure may be.
+        return cls(*map(float, (draws[0], low, high) if low < high else (draws[0],)))
 
     @classmethod
     def of_share(cls, hits: int, count: int) -> Self:

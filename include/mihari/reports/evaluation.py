@@ -72,6 +72,10 @@ def learning_charts(records: list[ModelRecord]) -> Iterator[ModelChart]:
             lines = [curves[key] for key in ("held_out_error", "training_error") if key in curves]
             words = f"Kept round {best} of {len(lines[0])}."
             yield ModelChart(name, record, charts.learning_chart(lines, best), words)
+            if "rebuilder_loss" in curves:
+                game = [curves["rebuilder_loss"], curves["discriminator_loss"]]
+                words = "The losses of the rebuilder (solid) and the discriminator (dashed)."
+                yield ModelChart(f"{name}'s game", record, charts.learning_chart(game, None), words)
 
 
 def _choice(record: ModelRecord, curve: dict[str, Any]) -> str:

@@ -19,7 +19,7 @@ _LINES: dict[str, dict[str, Any]] = {
     "trend": {"color": COLOURS["trend"], "linewidth": 1.3, "dashes": (4, 2)},
     "behind": {"color": COLOURS["quiet"], "linewidth": 0.8, "alpha": 0.4},
 }
-_WIDE, _SMALL = (5.4, 3.0), (2.5, 2.1)
+_WIDE, _SMALL = (5.4, 3.0), (1.9, 1.9)
 
 
 def roc_chart(one: Performance, behind: Sequence[Performance], small: bool = False) -> Markup:
@@ -57,9 +57,7 @@ def threshold_chart(verdict: Performance) -> Markup:
 def cost_chart(verdict: Performance) -> Markup:
     axes, sweep = _axes("Alerts per 100 other days"), verdict.sweep
     least = 0.01
-    axes.step(
-        np.maximum(100 * sweep.false_rate, least), sweep.caught, where="post", **_LINES["expected"]
-    )
+    axes.step(100 * sweep.false_rate, sweep.caught, where="post", **_LINES["expected"])
     _mark(axes, max(100 * _false_rate(verdict), least), verdict.caught.value)
     _log_across(axes, [least, 0.1, 1, 10, 100])
     axes.set_xlim(least, 100)
@@ -79,11 +77,12 @@ def tuning_chart(curve: Mapping[str, Any], across: str) -> Markup:
     return inline_svg(axes)
 
 
-def learning_chart(lines: Sequence[Sequence[float]], best_round: int) -> Markup:
+def learning_chart(lines: Sequence[Sequence[float]], best_round: int | None) -> Markup:
     axes = _axes("Round", (5.4, 2.4))
     for line, style in zip(lines, ("expected", "trend"), strict=False):
         axes.plot(np.arange(len(line)) + 1, line, **_LINES[style])
-    _mark(axes, best_round, lines[0][best_round - 1])
+    if best_round:
+        _mark(axes, best_round, lines[0][best_round - 1])
     axes.xaxis.set_major_locator(ticker.MaxNLocator(8, integer=True))
     axes.yaxis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5, 10]))
     return inline_svg(axes)

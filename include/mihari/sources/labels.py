@@ -69,6 +69,13 @@ def read_label_table(table: LabelTable, settings: Settings, connections: Connect
         return _read(sheet, None, "write days as in 2026-03-09")
 
 
+def check_label_table(table: LabelTable, settings: Settings, connections: Connections) -> str:
+    found = read_label_table(table, settings, connections)
+    if found.problems:
+        raise MihariError(f"{found.sheet.name}: runs leave out these rows:\n{found.describe()}")
+    return f"{len(found.labels):,} in {found.sheet.name}"
+
+
 def tidy(text: str) -> str:
     """Text as it is stored: the same whether it was typed, pasted or read from a file."""
     return unicodedata.normalize("NFC", re.sub("\r\n?", "\n", text.replace("\0", ""))).strip()

@@ -96,7 +96,7 @@ class _Grid:
 
     def __init__(self, series: list[str], days: DayRange) -> None:
         self.series, self.shape = series, (len(series), len(days))
-        self._axes = {"series": pd.Index(series), "day": pd.Index(list(days))}
+        self._axes: dict[str, pd.Index] = {"series": pd.Index(series), "day": pd.Index(list(days))}
 
     def cells(self, frame: pd.DataFrame) -> tuple[np.ndarray, ...]:
         return tuple(axis.get_indexer(pd.Index(frame[name])) for name, axis in self._axes.items())

@@ -74,7 +74,7 @@ class Ledger:
             numbered = [row | shared | {"id": number} for number, row in enumerate(rows, start)]
             if numbered:
                 connection.execute(self.table.insert(), numbered)
-        return [row["id"] for row in numbered]
+        return list(range(start, start + len(rows)))
 
     def retract(self, number: int, author: str, now: datetime, effective: date) -> None:
         """Retracting an entry again keeps the first retraction."""

@@ -1,0 +1,80 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from mihari.config.loading import find_monitor
+from mihari.config.settings import Settings
+from mihari.days import DayRange
+from mihari.learning.records import ModelRecord
+from mihari.steps.evaluate import evaluate
+from mihari.store.models import ModelStore
+from mihari.store.objects import open_objects
+from mihari.store.results import open_results
+from tests.support.verdicts import DAY, alert, frame, scores_of, verdict
+
+DAYS = DayRange(DAY - timedelta(39), DAY)
+CURVE = {"values": [3.5, 7, 14], "earlier": [0.5, 0.7, 0.6], "later": [0.4, 0.7, 0.5]}
+METRICS = {
+    "tuning": {
+        "source": "drills",
+        "incidents": 80,
+        "curves": {"halflife": CURVE | {"default": 14.0, "chosen": 7.0}},
+    },
+    "rbm": {"best_round": 2, "curves": {"held_out_error": [3, 1, 2], "training_error": [3, 2, 1]}},
+    "alocc": {
+        "best_round": 1,
+        "curves": {
+            "held_out_error": [1, 2],
+            "rebuilder_loss": [4, 3],
+            "discriminator_loss": [1, 1],
+        },
+    },
+    "isolation_forest": {"importance": {"<b>cost</b>": 0.2, "ctr": -0.01}},
+    "combiner": {"family_weights": {"ewm": 1.0, "neural": 0.0}},
+}
+
+
+@pytest.fixture
+def results(command, tmp_path):
+    (tmp_path / "ads.yaml").write_text("kind: ads\nsource: {table: rows}\n")
+    return open_results(Settings.from_environment())
+
+
+def store(results, verdicts):
+    results.replace("ads", DAYS, verdicts, [scores_of(verdicts)])
+
+
+def test_says_what_to_run_or_label_first(command, results, tmp_path):
+    assert "'mihari run ads --from 2026-03-01'" in command("evaluate ads --from 2026-03-01").err
+    store(results, frame(verdict("a")))
+    assert "mihari labels add ads" in command("evaluate ads").out
+    assert (tmp_path / "ads-evaluation.html").read_text().count('card empty"') == 5
+
+
+def test_prints_the_table_and_writes_the_page(command, results, tmp_path):
+    rows = [(alert if day.day in (1, 9) else verdict)("a", day) for day in DAYS]
+    store(results, frame(*rows, *(verdict("b", day) for day in DAYS)))
+    models = ModelStore(results, open_objects(Settings.from_environment().objects_url), "ads")
+    for name, metrics in METRICS.items():
+        record = ModelRecord(name, DAY, "family", metrics=metrics)
+        models.put(name, DAY, "v1", b"", record, datetime.now(UTC))
+    command("labels add ads a real --from 2026-02-28 --to 2026-03-01")
+    printed = command(f"evaluate ads --from {DAYS.first} --to {DAY} --out pages").out
+    row = next(line.split() for line in printed.splitlines() if line.startswith("verdict"))
+    assert row[1:6] == ["≥0.25", "0.50", "0.33", "100%", "1.0"]
+    page = (tmp_path / "pages" / "ads-evaluation.html").read_text()
+    assert "Chose 7 over the default, 14, on 80 drills." in page
+    assert all(text in page for text in ("Kept round 2 of 3", "No weight: neural", "&lt;b&gt;cost"))
+    assert (page.count("<svg"), page.count("card empty"), page.count("http:")) == (12, 0, 0)
+
+
+def test_a_day_takes_the_highest_of_its_hours(command, results):
+    hours = [
+        verdict("a", time=f"{DAY}T01:00:00+00:00"),
+        alert("a", time=f"{DAY}T02:00:00+00:00", score=float("nan")),
+        verdict("a", time=f"{DAY}T03:00:00+00:00"),
+    ]
+    store(results, frame(*hours, verdict("b", score=2.0), verdict("c", status="warming_up")))
+    command(f"labels add ads a real --from {DAY}")
+    found = evaluate(find_monitor("ads"), Settings.from_environment(), None).comparison
+    assert (found.verdict.confusion, found.verdict.roc_auc.value) == ((1, 0, 0, 1), 1)
