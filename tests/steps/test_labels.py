@@ -6,7 +6,6 @@ from datetime import UTC, date, datetime
 import openpyxl
 import pytest
 
-from mihari.config.settings import Settings
 from mihari.days import DayRange
 from mihari.errors import MihariError
 from mihari.sources.labels import check_label_table
@@ -29,8 +28,8 @@ def by_aiko(day):
 
 
 @pytest.fixture
-def settings(tmp_path):
-    settings = Settings.at(tmp_path)
+def settings(settings):
+    settings.home.mkdir(exist_ok=True)
     open_results(settings).replace("test", TODAY, frame(verdict("Brand"), verdict("夏セール")), [])
     return settings
 

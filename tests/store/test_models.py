@@ -7,7 +7,6 @@ from threading import Barrier
 import numpy as np
 import pytest
 
-from mihari.config.settings import Settings
 from mihari.learning.records import ModelRecord
 from mihari.store.models import ModelStore
 from mihari.store.objects import open_objects
@@ -18,8 +17,7 @@ NOW = datetime(2026, 3, 17, 8, tzinfo=UTC)
 
 
 @pytest.fixture(params=["folder", "s3"])
-def store(request, tmp_path):
-    settings = Settings.at(tmp_path)
+def store(request, settings):
     url = settings.objects_url
     if request.param == "s3":
         url = f"s3://{request.getfixturevalue('s3_bucket')}/mihari"
@@ -36,12 +34,12 @@ def keys(store):
 
 
 def test_a_model_comes_back_with_its_record(store):
-    metrics = {"curve": np.array([0.5, 0.25]), "広告": np.float32(2)}
+    metrics = {"curve": np.array([0.5, 0.25]), "広告": np.float32(2), "long": "x" * 70_000}
     stored = put(store, b"arrays", trained_to=DAY, rows=np.int64(9), metrics=metrics)
     assert store.get("lof", DAY, "v1") == stored
     record = stored.record
     assert (stored.content, record.rows, record.fitted_at) == (b"arrays", 9, NOW)
-    assert record.metrics == {"curve": [0.5, 0.25], "広告": 2}
+    assert record.metrics == {"curve": [0.5, 0.25], "広告": 2, "long": "x" * 70_000}
     assert record.libraries["numpy"] == np.__version__
     assert store.get("lof", DAY, "v2") is None
     assert replace(store, monitor="mats").get("lof", DAY, "v1") is None
