@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 if TYPE_CHECKING:
     from smtplib import SMTP
 
+    from slack_sdk import WebClient
     from slack_sdk.webhook import WebhookClient
     from sqlalchemy import Engine
 
@@ -27,5 +28,7 @@ class Connections(Protocol):
     def engine(self, connection: str) -> Engine: ...
 
     def slack_webhook(self, connection: str) -> WebhookClient: ...
+
+    def slack_bot(self, connection: str) -> WebClient: ...
 
     def mail_server(self, connection: str) -> AbstractContextManager[MailServer]: ...

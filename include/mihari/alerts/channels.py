@@ -1,67 +1,70 @@
-"""Which way a monitor's messages take, and whether that way is open."""
+"""Sending by a way, and checking that each is open."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from mihari.alerts import mail, outbox, slack
 from mihari.alerts.message import Message
+from mihari.alerts.routes import Way, ways
+from mihari.config.channels import CHANNELS, EmailChannel, SlackChannel
 from mihari.config.monitor import Monitor
 from mihari.connections import Connections
 from mihari.errors import MihariError
 
+log = logging.getLogger(__name__)
 
-def route(monitor: Monitor, channel: str) -> str | None:
-    """The channel's name in the delivery log, or None if the monitor does not use it.
 
-    The outbox has names of its own, so that a channel set up later is still owed the message.
-    """
-    configured = {"slack": monitor.slack, "email": monitor.email}
-    if configured[channel]:
-        return channel
-    return None if any(configured.values()) else f"outbox_{channel}"
+class Receipt(NamedTuple):
+    message: Message
+    posted: slack.Posted | None = None
+    file: Path | None = None
 
 
 def deliver(
     message: Message,
-    monitor: Monitor,
-    channel: str,
+    way: Way,
     connections: Connections,
     outbox_folder: Path,
     now: datetime,
-) -> Path | None:
-    """Send on a channel that has a route. Returns the file, if that route is the outbox."""
-    with _naming(monitor, channel):
-        if channel == "slack" and monitor.slack:
-            slack.send(message, monitor.slack, connections)
-        elif channel == "email" and monitor.email:
-            mail.send(message, monitor.email, connections, now)
-        else:
-            return outbox.write(message, channel, outbox_folder, now)
-    return None
+    thread: str | None = None,
+) -> Receipt:
+    with _naming(way):
+        if isinstance(way.target, SlackChannel):
+            return Receipt(message, posted=slack.send(message, way.target, connections, thread))
+        if isinstance(way.target, EmailChannel):
+            mail.send(message, way.target, connections, now)
+            return Receipt(message)
+        return Receipt(message, file=outbox.write(message, way.channel, outbox_folder, now))
+
+
+def attach_charts(receipt: Receipt, way: Way, connections: Connections) -> None:
+    """Slack takes charts after their message. They are not worth sending that again for."""
+    if receipt.posted and isinstance(way.target, SlackChannel):
+        try:
+            slack.upload_charts(receipt.message, way.target, connections, receipt.posted)
+        except MihariError as error:
+            log.warning("The message went to %s without its charts: %s", way.name, error)
 
 
 def check_channels(monitor: Monitor, connections: Connections) -> list[str]:
-    """One line for each channel, saying what was checked. Sends nothing.
-
-    Email logs in to its server. A webhook can only be tried by posting, so Slack is not contacted.
-    """
+    """One line for each way, saying what was checked. Sends nothing."""
     lines = []
-    if monitor.slack:
-        with _naming(monitor, "slack"):
-            slack.open_webhook(monitor.slack, connections)
-        lines.append(f"Slack: {monitor.slack.connection!r} holds a webhook's URL (not contacted)")
-    if email := monitor.email:
-        with _naming(monitor, "email"), connections.mail_server(email.connection) as server:
-            sender = mail.sender_of(email, server)
-        lines.append(f"email: the server answers; from {sender} to {', '.join(email.to)}")
+    for way in (way for channel in CHANNELS for way in ways(monitor, channel)):
+        with _naming(way):
+            if isinstance(way.target, SlackChannel):
+                lines.append(f"{way.name}: {slack.check(way.target, connections)}")
+            elif way.target:
+                lines.append(f"{way.name}: {mail.check(way.target, connections)}")
     return lines or ["no channel: messages go to the outbox"]
 
 
 @contextmanager
-def _naming(monitor: Monitor, channel: str) -> Iterator[None]:
+def _naming(way: Way) -> Iterator[None]:
     try:
         yield
     except MihariError as error:
-        raise type(error)(f"monitor {monitor.name!r}, {channel}: {error}") from None
+        raise type(error)(f"monitor {way.monitor.name!r}, {way.name}: {error}") from None

@@ -11,6 +11,7 @@ from email.utils import format_datetime, make_msgid, parseaddr
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mihari.alerts.message import Message
+from mihari.alerts.phrases import say
 from mihari.config.channels import EmailChannel
 from mihari.connections import Connections, MailServer
 from mihari.errors import MihariError, UnavailableError
@@ -18,7 +19,7 @@ from mihari.errors import MihariError, UnavailableError
 log = logging.getLogger(__name__)
 
 # More would pass the size at which mail readers cut a message short.
-MAX_ITEMS = 100
+MAX_SHOWN = 40
 
 _TEMPLATES = Environment(
     loader=PackageLoader("mihari.alerts"),
@@ -37,16 +38,30 @@ def compose(
     mail["From"] = sender
     mail["To"] = ", ".join(to)
     mail["Date"] = format_datetime(now)
-    mail["Message-ID"] = make_msgid(domain=parseaddr(sender)[1].rpartition("@")[2])
+    domain = parseaddr(sender)[1].rpartition("@")[2]
+    mail["Message-ID"] = make_msgid(domain=domain)
     # Asks out-of-office responders not to answer (RFC 3834).
     mail["Auto-Submitted"] = "auto-generated"
-    page = _TEMPLATES.get_template("email.html").render(message=message, shown=MAX_ITEMS)
-    mail.set_content(message.as_text(MAX_ITEMS), cte=encoding)
+    mail.set_content(message.as_text(MAX_SHOWN), cte=encoding)
+    charts = {n: one.chart for n, one in enumerate(message.findings) if one.chart}
+    images = {n: make_msgid(domain=domain).strip("<>") for n in charts}
+    template = _TEMPLATES.get_template("email.html")
+    page = template.render(message=message, shown=MAX_SHOWN, images=images, say=say)
     mail.add_alternative(page, subtype="html", cte=encoding)
+    _, html = mail.iter_parts()
+    for n, chart in charts.items():
+        name, cid = f"chart-{n + 1}.png", f"<{images[n]}>"
+        html.add_related(chart.png, "image", "png", cid=cid, filename=name, disposition="inline")
     return mail
 
 
-def sender_of(channel: EmailChannel, server: MailServer) -> str:
+def check(channel: EmailChannel, connections: Connections) -> str:
+    """Logs in, and sends nothing."""
+    with connections.mail_server(channel.connection) as server:
+        return f"the server answers; from {_sender(channel, server)} to {', '.join(channel.to)}"
+
+
+def _sender(channel: EmailChannel, server: MailServer) -> str:
     sender = channel.sender or server.sender
     if not sender:
         raise MihariError(
@@ -59,7 +74,7 @@ def sender_of(channel: EmailChannel, server: MailServer) -> str:
 def send(message: Message, channel: EmailChannel, connections: Connections, now: datetime) -> None:
     place = f"connection {channel.connection!r}"
     with connections.mail_server(channel.connection) as server:
-        mail = compose(message, sender_of(channel, server), channel.to, now, "quoted-printable")
+        mail = compose(message, _sender(channel, server), channel.to, now, "quoted-printable")
         try:
             refused = server.client.send_message(mail)
         except smtplib.SMTPRecipientsRefused as error:

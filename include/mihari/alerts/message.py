@@ -1,15 +1,33 @@
 """What a message says, apart from how a channel shows it."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
+
+from mihari.alerts.phrases import say
+from mihari.config.channels import Severity
+from mihari.config.monitor import Language
+from mihari.incidents.alert import Alert
 
 # Line breaks, other controls, and the marks that reverse the direction of the text after them.
 _BREAKS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
 
 
+class Link(NamedTuple):
+    label: str
+    # None where Airflow's address is not known.
+    url: str | None
+
+
+class Chart(NamedTuple):
+    caption: str
+    png: bytes
+
+
 @dataclass(frozen=True)
 class Item:
-    """One line of a message: a finding, or a task that failed.
+    """One line of a list.
 
     >>> print(Item("Brand search", "no clicks; about 400 expected", "since 2026-03-08"))
     Brand search: no clicks; about 400 expected (since 2026-03-08)
@@ -18,32 +36,75 @@ class Item:
     name: str
     text: str
     when: str = ""
+    url: str | None = None
 
     def __str__(self) -> str:
         return f"{self.name}: {self.text}" + (f" ({self.when})" if self.when else "")
 
 
 @dataclass(frozen=True)
+class Finding:
+    title: str
+    severity: Severity
+    name: str
+    summary: str
+    at_stake: str
+    # The series that share its cause, since when, and the detectors that agree.
+    details: tuple[str, ...]
+    link: Link
+    # The alert with the most at stake, which its chart shows.
+    alert: Alert
+    chart: Chart | None = None
+
+    @property
+    def small_print(self) -> str:
+        return " · ".join(filter(None, [self.at_stake, *self.details]))
+
+
+@dataclass(frozen=True)
+class Listing:
+    heading: str
+    items: tuple[Item, ...]
+
+
+@dataclass(frozen=True)
 class Message:
+    """Findings and items come most important first. A channel shows as many as suit it."""
+
     monitor: str
+    language: Language
     headline: str
-    # Most important first. A channel shows as many as suit it.
-    items: tuple[Item, ...] = ()
     notes: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    listings: tuple[Listing, ...] = ()
+    link: Link | None = None
 
     @property
     def title(self) -> str:
         return f"{self.monitor}: {self.headline}"
 
-    def rest(self, shown: int) -> str:
-        """The line that stands for the items after the first `shown`, if there are any."""
-        more = len(self.items) - shown
-        return f"… and {more:,} more, in the verdicts table" if more > 0 else ""
+    def rest(self, count: int, shown: int) -> str:
+        """The line that stands for what follows the first `shown`, if anything does."""
+        return say(self.language, "more", n=count - shown) if count > shown else ""
 
     def as_text(self, shown: int) -> str:
-        lines = [f"- {item}" for item in self.items[:shown]]
-        parts = [self.title, *self.notes, "\n".join(lines), self.rest(shown)]
-        return "\n\n".join(filter(None, parts)) + "\n"
+        return "\n\n".join(filter(None, self._paragraphs(shown))) + "\n"
+
+    def _paragraphs(self, shown: int) -> Iterator[str]:
+        yield from (self.title, *self.notes)
+        for one in self.findings[:shown]:
+            heading = f"[{say(self.language, one.severity)}] {one.title}"
+            lines = [heading, f"{one.name}: {one.summary}", one.small_print, _as_text(one.link)]
+            yield "\n".join(filter(None, lines))
+        yield self.rest(len(self.findings), shown)
+        for listing in self.listings:
+            lines = [listing.heading, *(f"- {item}" for item in listing.items[:shown])]
+            yield "\n".join([*lines, self.rest(len(listing.items), shown)]).rstrip()
+        yield _as_text(self.link) if self.link else ""
+
+
+def _as_text(link: Link) -> str:
+    return f"{link.label}: {link.url}" if link.url else link.label
 
 
 def one_line(text: str, length: int) -> str:

@@ -1,18 +1,21 @@
-"""What in a run's verdicts is worth telling, as things that a channel should hear once each."""
+"""What counts as news, and for how long."""
 
-from collections.abc import Set
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pandas as pd
 
-from mihari.alerts.message import Message
-from mihari.alerts.wording import findings_message
 from mihari.days import DayRange, last_complete_day
-from mihari.store.deliveries import Told
+from mihari.incidents.alert import Alert
+from mihari.store.news import News
 
-# Enough that an outage over a weekend loses no alert, while a long catch-up stays quiet.
+# Enough that Airflow being down over a weekend loses no alert, while a long catch-up stays quiet.
 RECENT_DAYS = 3
+# How long news that a channel did not take stays owed to it.
+OWED_DAYS = 14
+# How long after an incident is over those who were told hear of a change to it.
+FOLLOWED_DAYS = 35
 
 
 def recent(days: DayRange, now: datetime, zone: ZoneInfo) -> DayRange | None:
@@ -21,30 +24,28 @@ def recent(days: DayRange, now: datetime, zone: ZoneInfo) -> DayRange | None:
     return DayRange(max(days.first, oldest), days.last) if days.last >= oldest else None
 
 
-def news(verdicts: pd.DataFrame) -> set[Told]:
+def news(verdicts: pd.DataFrame) -> set[News]:
+    """The days without data, and those judged without a family."""
     silent = verdicts["reason"].eq("data_missing").groupby(verdicts["day"]).all()
     empty_days = set(silent.index[silent])
     judged = verdicts[~verdicts["day"].isin(empty_days)]
-    alerts = judged.loc[judged["alert"], ["day", "series", "time"]]
     incomplete = judged[["day", "missing_families"]].dropna().drop_duplicates()
     return {
-        *(Told(day, "finding", series, time) for day, series, time in alerts.to_numpy()),
-        *(Told(day, "data_missing") for day in empty_days),
+        *(News(day, "data_missing") for day in empty_days),
         *(
-            Told(day, "missing_family", family.strip())
+            News(day, "missing_family", family.strip())
             for day, families in incomplete.to_numpy()
             for family in families.split(",")
         ),
     }
 
 
-def message_of(monitor: str, verdicts: pd.DataFrame, untold: Set[Told]) -> Message:
-    periods = {(one.subject, one.time) for one in untold if one.topic == "finding"}
-    keys = zip(verdicts["series"], verdicts["time"], strict=True)
-    return findings_message(
-        monitor,
-        alerts=verdicts[[key in periods for key in keys]],
-        missing_days={one.day for one in untold if one.topic == "data_missing"},
-        missing_families={one.subject for one in untold if one.topic == "missing_family"},
-        days=DayRange(min(untold).day, max(untold).day),
-    )
+def news_of(alert: Alert) -> News:
+    return News(alert.day, "alert", alert.series, alert.time)
+
+
+def with_causes_leading(alerts: Iterable[Alert]) -> list[Alert]:
+    """Alerts with one cause are one finding, so if any of them leads, they all do."""
+    alerts = list(alerts)
+    leading = {(alert.time, alert.cause) for alert in alerts if alert.leads and alert.cause}
+    return [a._replace(leads=True) if (a.time, a.cause) in leading else a for a in alerts]

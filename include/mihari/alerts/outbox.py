@@ -5,14 +5,14 @@ import re
 from datetime import datetime
 from pathlib import Path
 
-from mihari.alerts import mail, slack
+from mihari.alerts import blocks, mail
 from mihari.alerts.message import Message
 from mihari.store.folder import FolderObjects
 
 
 def write(message: Message, channel: str, folder: Path, now: datetime) -> Path:
     """Slack's message as text, or the email as a file that any mail reader opens."""
-    text = message.as_text(slack.MAX_ITEMS)
+    text = message.as_text(blocks.MAX_SHOWN)
     # Named after its content, so that a later message about the same day does not replace it.
     digest = hashlib.sha256(repr(message).encode()).hexdigest()[:6]
     stem = re.sub(r"[^\w-]+", "_", f"{message.title} {digest}")

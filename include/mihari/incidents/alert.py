@@ -40,18 +40,26 @@ class Alert(NamedTuple):
             period = timedelta(hours=1) if "T" in self.time else timedelta(days=1)
             evidence = instant(self.time) - instant(self.since or self.time)
             return abs(self.stake) / (evidence / period + 1)
+        return self.gap
+
+    @property
+    def gap(self) -> float:
         if self.observed is None or self.expected is None:
             return 0.0
         return abs(self.observed - self.expected)
 
-    def is_worse_than(self, losses: Iterable[float]) -> bool:
-        # A stopped campaign loses whatever that weekday would have brought; it gets no worse.
-        return self.reason != "stopped" and self.loss >= _WORSE * max(losses, default=0) > 0
+
+def is_worse(reason: str | None, loss: float, before: Iterable[float]) -> bool:
+    # A stopped campaign loses whatever that weekday would have brought; it gets no worse.
+    return reason != "stopped" and loss >= _WORSE * max(before, default=0) > 0
+
+
+def is_rule(reason: str | None, monitor: Monitor) -> bool:
+    return any(rule.reason == reason for rule in monitor.rules)
 
 
 def severity(reason: str | None, monitor: Monitor) -> Severity:
-    broke_a_rule = any(rule.reason == reason for rule in monitor.rules)
-    return "critical" if broke_a_rule or reason in _CRITICAL else "warning"
+    return "critical" if reason in _CRITICAL or is_rule(reason, monitor) else "warning"
 
 
 @lru_cache(maxsize=2**14)

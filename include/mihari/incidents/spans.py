@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import NamedTuple
 
-from mihari.incidents.alert import Alert, instant
+from mihari.incidents.alert import Alert, instant, is_worse
 from mihari.incidents.incident import Incident
 
 
@@ -84,7 +84,7 @@ def _incident(number: int, span: Span) -> Incident:
         since=first.since or first.time,
         alerts=len(span.alerts),
         leads=any(alert.leads for alert in span.alerts),
-        worsened=last.is_worse_than([first.loss]),
+        worsened=is_worse(last.reason, last.loss, [first.loss]),
         name=last.name or last.series,
         reason=last.reason,
         signal=last.signal,

@@ -16,6 +16,7 @@ from mihari.connections import MailServer
 from mihari.errors import MihariError, UnavailableError
 
 if TYPE_CHECKING:
+    from slack_sdk import WebClient
     from slack_sdk.webhook import WebhookClient
     from sqlalchemy import Engine
 
@@ -47,12 +48,24 @@ class AirflowConnections:
 
         with _found(connection) as found:
             if found.conn_type != SlackWebhookHook.conn_type:
-                raise _wrong_type(found, "'slackwebhook'")
+                raise _wrong_type(
+                    found, "'slackwebhook', or for a bot token add 'channel' to the monitor"
+                )
             if not (found.password or "").strip():
                 raise MihariError(
                     f"connection {connection!r}: put the webhook's URL in its password"
                 )
             return SlackWebhookHook(slack_webhook_conn_id=connection).client
+
+    def slack_bot(self, connection: str) -> WebClient:
+        from airflow.providers.slack.hooks.slack import SlackHook
+
+        with _found(connection) as found:
+            if found.conn_type != SlackHook.conn_type:
+                raise _wrong_type(found, "'slack', or for a webhook remove 'channel'")
+            if not (found.password or "").strip():
+                raise MihariError(f"connection {connection!r}: put the bot's token in its password")
+            return SlackHook(slack_conn_id=connection).client
 
     @contextmanager
     def mail_server(self, connection: str) -> Iterator[MailServer]:

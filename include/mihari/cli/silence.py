@@ -1,0 +1,80 @@
+"""mihari silence"""
+
+from datetime import UTC, date, datetime
+from typing import Annotated
+
+import typer
+
+from mihari.cli.days import MonitorName
+from mihari.cli.ledger import Author, print_table
+from mihari.config.loading import find_monitor
+from mihari.config.settings import Settings
+from mihari.days import DayRange, last_complete_day
+
+silence = typer.Typer(help="Keep some series' alerts from being sent.", no_args_is_help=True)
+
+
+@silence.command()
+def add(
+    monitor: MonitorName,
+    series: Annotated[str, typer.Argument(help="A series' name, or a pattern such as 'Sale*'.")],
+    last: Annotated[
+        date,
+        typer.Option("--to", metavar="DAY", parser=date.fromisoformat, help="Its last day."),
+    ],
+    reason: Annotated[str, typer.Option(help="Why, for whoever wonders later.")],
+    author: Author,
+    first: Annotated[
+        date | None,
+        typer.Option(
+            "--from", metavar="DAY", parser=date.fromisoformat, help="By default yesterday."
+        ),
+    ] = None,
+    exact: Annotated[bool, typer.Option("--exact", help="Never read it as a pattern.")] = False,
+) -> None:
+    """Silence the alerts of these days. Verdicts and incidents are still stored."""
+    from mihari.steps.silences import add_silence
+    from mihari.store.results import open_results
+
+    found, now = find_monitor(monitor), datetime.now(UTC)
+    days = DayRange(first or last_complete_day(now, found.timezone), last)
+    results = open_results(Settings.from_environment())
+    added, covered = add_silence(
+        found, results, series, days, reason=reason, author=author, now=now, exact=exact
+    )
+    print(f"Silence {added.id} covers {days}.")
+    some = ", ".join(map(repr, covered[:5])) + (", …" if covered[5:] else "")
+    print(f"It matches {len(covered):,} of the current series: {some or 'check the spelling'}.")
+    print(f"To end it: mihari silence end {found.name} {added.id}")
+
+
+@silence.command("list")
+def list_(
+    monitor: MonitorName,
+    every: Annotated[bool, typer.Option("--all", help="Expired and ended too.")] = False,
+) -> None:
+    """List the silences that hold for the next run or later."""
+    from mihari.store.results import open_results
+
+    found = find_monitor(monitor)
+    day = last_complete_day(datetime.now(UTC), found.timezone)
+    rows = [
+        [one.id, status, one.series, one.first, one.last, one.reason, one.author, one.ended_by]
+        for one in open_results(Settings.from_environment()).silences(found.name).all()
+        if (status := one.status(day)) in ("active", "planned") or every
+    ]
+    print_table(["Id", "Status", "Series", "From", "To", "Reason", "Author", "Ended by"], rows)
+    if not rows:
+        print("No silences." if every else "No silence holds. --all lists past ones too.")
+
+
+@silence.command()
+def end(
+    monitor: MonitorName, number: Annotated[int, typer.Argument(metavar="ID")], author: Author
+) -> None:
+    """End a silence now. What it has already kept quiet stays so."""
+    from mihari.store.results import open_results
+
+    store = open_results(Settings.from_environment()).silences(find_monitor(monitor).name)
+    store.end(number, author, datetime.now(UTC))
+    print(f"Silence {number} has ended.")
