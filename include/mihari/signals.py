@@ -1,8 +1,21 @@
 """A signal: one thing to judge about each series, with what its kind knows about its noise."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from mihari.arrays import Floats
+
+
+class Leeway(NamedTuple):
+    """The least and the most that each entry of the calendar may multiply a signal by."""
+
+    busier: tuple[float, float] = (1.0, 5.0)
+    quieter: tuple[float, float] = (0.1, 1.0)
+    closed: tuple[float, float] = (0.0, 1.0)
+    anything: tuple[float, float] = (0.0, math.inf)
+    # Until the series has seen some holidays.
+    holiday: tuple[float, float] = (0.0, 1.0)
 
 
 @dataclass(frozen=True)
@@ -16,6 +29,8 @@ class Traits:
     patience: int = 7
     # Evidence adds up over at most this many periods. A run of zeros may be longer.
     longest: int = 14
+    # Whether the level is apt to move from one period to the next, as a budget does.
+    wanders: bool = True
     # Dropping to zero is a pause: news once, then expected until the series resumes.
     pauses: bool = False
     # The smallest and largest factor that the move shared by all series may explain.
@@ -24,6 +39,7 @@ class Traits:
     twins: bool = False
     # How much a fall and a rise of the amount matter, from 0 to 1.
     concern: tuple[float, float] = (1.0, 1.0)
+    leeway: Leeway = field(default_factory=Leeway)
 
 
 @dataclass(frozen=True)

@@ -55,4 +55,21 @@ def test_a_rule_keeps_the_words_of_the_finding_beside_it():
     mats = {"by_id": {"a": {"unit_weight_g": 500, "unit_name": "box"}}}
     rows, rules = mat_rows({"a": ending(noisy(2000), 7000)}), [{"signal": "use", "above": 5000}]
     summary = judge(rows, "mats", mats=mats, rules=rules)["summary"].item()
-    assert summary.startswith("use 14 boxes is above the limit of 10 boxes; also 14 boxes used")
+    assert summary.startswith("use 14 boxes is above the limit of 10 boxes; about ")
+
+
+def test_a_finding_on_another_signal_follows_the_rule_as_its_own_sentence():
+    rows = ad_rows({"a": altered(campaign(), clicks=400, cost=160_000, conversions=10)})
+    verdict = judge(rows, "ads", rules=[{"signal": "cpa", "above": 9000}]).iloc[0]
+    assert verdict["summary"].startswith(
+        "CPA 16,000 is above the limit of 9,000. Also, CPC 400 on 400 clicks; about "
+    )
+    assert verdict["stake"] == pytest.approx(120_000, rel=0.05)
+
+
+def test_a_rule_has_a_stake_and_dates_from_its_first_breach():
+    days = altered(campaign(), cost=[30_000, 40_000, 40_000], conversions=[15, 10, 10])
+    verdict = judge(ad_rows({"a": days[-3:]}), "ads", rules=[{"signal": "cpa", "above": 3000}])
+    assert list(verdict.iloc[0][["since", "stake", "at_stake"]]) == [
+        *(day(1), 10_000, "about 10,000 spent beyond the limit")
+    ]

@@ -17,6 +17,10 @@ GrainOption = Annotated[Grain, typer.Option("--grain", help="Metrics may be judg
 AggregateOption = Annotated[
     Aggregate, typer.Option("--aggregate", help="What to do with metrics finer than the grain.")
 ]
+HolidaysOption = Annotated[
+    str | None,
+    typer.Option("--holidays", metavar="COUNTRY", help="Allow for holidays, such as JP or DE-BY."),
+]
 
 
 def scan(
@@ -29,6 +33,7 @@ def scan(
     grain: GrainOption = "day",
     aggregate: AggregateOption = "mean",
     timezone: options.Timezone = "UTC",
+    holidays: HolidaysOption = None,
     column: options.ColumnOption = None,
     date_order: options.DateOrderOption = None,
     decimal: options.DecimalOption = None,
@@ -39,6 +44,7 @@ def scan(
 ) -> None:
     """Replay a file under default settings, and write verdicts.csv and report.html."""
     monitor = file_monitor(file, kind, grain, aggregate, timezone)
+    monitor = monitor.model_copy(update={"holidays": holidays})
     reading = options.reading_from(column, date_order, decimal, unit, written_in, header, sheet)
     rows = options.read_aloud(file, kind, monitor.timezone, reading)
 

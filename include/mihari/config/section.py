@@ -26,9 +26,10 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, data: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in data if isinstance(data, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key {key!r}; {suggestion(str(key), cls.model_fields)}")
+            if key not in known:
+                raise ValueError(f"unknown key {key!r}; {suggestion(str(key), known)}")
         return data
 
 

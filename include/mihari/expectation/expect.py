@@ -1,10 +1,11 @@
-"""Season, level and shared move, put together for one signal."""
+"""Season, level, shared move and calendar, put together for one signal."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mihari.arrays import Bools, Floats, Ints, divide, kernel
+from mihari.expectation.calendar import Calendar, allowance
 from mihari.expectation.level import Levels, track_levels
 from mihari.expectation.noise import PRIOR_SPREAD, amount_at, deviation, learn_spread, spread_from
 from mihari.expectation.season import season_factors, season_offsets
@@ -15,6 +16,8 @@ from mihari.periods import Periods
 from mihari.signals import Signal
 
 BAND_DEVIATIONS = 3.0
+# A closed day keeps a trace of scale, so that amounts can still be divided by it.
+_LEAST_FACTOR = 1e-9
 
 
 @dataclass(frozen=True)
@@ -23,43 +26,78 @@ class Expectation:
 
     signal: Signal
     levels: Levels
-    # Exposure, times season and shared move for a count.
+    # Exposure, times season, shared move and calendar for a count.
     scale: Floats
-    # The season of an amount that is not a count.
+    # The season and calendar of an amount that is not a count.
     offset: Floats
     shared: Floats
     spread: Floats
     expected: Floats
     # Signed and in standard deviations.
     residual: Floats
+    # The range that the calendar allows. In other periods both are `expected`.
+    least: Floats
+    most: Floats
 
     def band(self, cells: tuple[slice, slice]) -> tuple[Floats, Floats]:
         """The lowest and highest amount that would have been no surprise."""
-        noise = self.expected[cells], self.signal.unit[cells], self.spread[cells]
-        reach, counted = np.array(BAND_DEVIATIONS), self.signal.traits.counted
-        return amount_at(-reach, *noise, counted), amount_at(reach, *noise, counted)
+        noise = self.signal.unit[cells], self.spread[cells], self.signal.traits.counted
+        reach = np.array(BAND_DEVIATIONS)
+        low = amount_at(-reach, self.least[cells], *noise)
+        return low, amount_at(reach, self.most[cells], *noise)
 
 
-def expect(signal: Signal, periods: Periods, age: Ints, siblings: Siblings) -> Expectation:
+def expect(
+    signal: Signal, periods: Periods, age: Ints, siblings: Siblings, calendar: Calendar
+) -> Expectation:
     traits, unit, pool = signal.traits, signal.unit, siblings.pool
     offset, shared = np.zeros(unit.shape), np.ones(unit.shape)
     scale = np.where(signal.exposure > 0, signal.exposure, np.nan)
+    ordinary = _without(signal, calendar.special)
     if traits.counted:
-        scale *= season_factors(signal, periods, pool)
+        scale *= season_factors(ordinary, periods, pool)
     else:
-        offset = season_offsets(signal, periods)
-    amount = signal.amount - offset
-    levels = track_levels(amount, scale, unit, age, traits)
+        offset = season_offsets(ordinary, periods)
+    levels = track_levels(ordinary.amount - offset, scale, unit, age, traits)
     if traits.counted:
-        shared = _shared_move(signal, levels.level * scale, levels.spread, siblings)
-        scale *= shared
-    level = _nearest_level(amount / scale, levels)
+        unplanned = _without(signal, calendar.planned)
+        shared = _shared_move(unplanned, levels.level * scale, levels.spread, siblings)
+    moved, shared = shared, np.where(calendar.special, 1.0, shared)
+    scale *= shared
+    level = _nearest_level((signal.amount - offset) / scale, levels)
+    least = most = usual = level * scale + offset
+    if calendar.special.any():
+        low, high = allowance(signal, usual, moved, calendar, periods, pool)
+        factor = _nearest_factor(signal.amount, usual, low, high)
+        if traits.counted:
+            scale *= factor
+        else:
+            offset += np.nan_to_num(usual) * (factor - 1)
+        least, most = _range(usual, low, high)
     prior = _pool_median(levels.spread[:pool]) if traits.counted else np.zeros(len(periods))
+    resting = (levels.level == 0) | calendar.special
     spread, residual = _residuals(
-        amount, level * scale, unit, levels.spread, prior, levels.level == 0, traits.counted
+        signal.amount - offset, level * scale, unit, levels.spread, prior, resting, traits.counted
     )
     expected = level * scale + offset
-    return Expectation(signal, levels, scale, offset, shared, spread, expected, residual)
+    return Expectation(
+        signal, levels, scale, offset, shared, spread, expected, residual, least, most
+    )
+
+
+def _without(signal: Signal, cells: Bools) -> Signal:
+    return replace(signal, amount=np.where(cells, np.nan, signal.amount)) if cells.any() else signal
+
+
+def _nearest_factor(amount: Floats, usual: Floats, low: Floats, high: Floats) -> Floats:
+    wanted = np.nan_to_num(divide(amount * np.sign(usual), np.abs(usual)), nan=1.0)
+    return np.maximum(np.clip(wanted, low, high), _LEAST_FACTOR)
+
+
+def _range(usual: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """An end without a limit is NaN. A negative metric has its ends the other way round."""
+    near, far = usual * low, usual * np.where(np.isinf(high), np.nan, high)
+    return np.where(usual < 0, far, near), np.where(usual < 0, near, far)
 
 
 def _shared_move(signal: Signal, mean: Floats, spread: Floats, siblings: Siblings) -> Floats:

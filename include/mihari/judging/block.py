@@ -13,6 +13,7 @@ import pandas as pd
 
 from mihari.config.monitor import Monitor
 from mihari.days import DayRange, boundary
+from mihari.expectation.calendar import Calendar, calendar_of
 from mihari.expectation.evidence import Evidence
 from mihari.expectation.expect import expect
 from mihari.expectation.siblings import Siblings
@@ -45,13 +46,19 @@ class Block:
         return self.panel.periods.first_of(self.first_day)
 
     @cached_property
+    def calendar(self) -> Calendar:
+        return calendar_of(self.monitor, self.panel.series, self.panel.periods)
+
+    @cached_property
     def evidence(self) -> Evidence:
         panel = self.panel
         itself = np.arange(len(panel.series)) if panel.origin is None else panel.origin
         settled = panel.periods.first_of(boundary(panel.periods.days.last, BLOCK_DAYS))
         siblings = Siblings(itself.max(initial=-1) + 1, itself, settled)
         signals = self.kind.signals(panel)
-        expectations = [expect(s, panel.periods, panel.age, siblings) for s in signals]
+        expectations = [
+            expect(s, panel.periods, panel.age, siblings, self.calendar) for s in signals
+        ]
         return Evidence(panel.periods, self.start, panel.age, siblings, expectations)
 
 

@@ -1,16 +1,29 @@
 """A monitor's plain rules, as conditions that always alert."""
 
-from fnmatch import fnmatchcase
-
 import numpy as np
 
 from mihari.arrays import Bools, Floats, run_lengths
 from mihari.config.rules import Rule
 from mihari.judging.block import Block
-from mihari.kinds.kind import Condition
-from mihari.kinds.words import counted
+from mihari.kinds.kind import Condition, Stake, Subject
+from mihari.kinds.mats.wording import idle_stake
+from mihari.kinds.panel import matching
+from mihari.kinds.words import Phrase
 
-_NAMES = {"cpa": "CPA", "cpc": "CPC", "ctr": "CTR", "conversion_rate": "conversion rate"}
+_PHRASES = {
+    "above": Phrase(
+        "{name} {seen} is above the limit of {limit}",
+        "{name}が{seen}で、上限の{limit}を超えています",
+    ),
+    "below": Phrase(
+        "{name} {seen} is below the limit of {limit}",
+        "{name}が{seen}で、下限の{limit}を下回っています",
+    ),
+    "idle": Phrase(
+        "nothing used for {days:day}; the limit is {limit}",
+        "{days}日間使用されていません（上限は{limit}日）",
+    ),
+}
 
 
 def rule_conditions(block: Block) -> list[Condition]:
@@ -26,14 +39,13 @@ def _limit(block: Block, rule: Rule) -> Condition:
     side, limit = ("below", rule.below or 0.0) if rule.above is None else ("above", rule.above)
     broken = (values > limit if side == "above" else values < limit) & _applies(block, rule)
 
-    def summary(row: int, period: int) -> str:
-        seen, allowed = (
-            block.kind.written(name, x, block.monitor, block.panel.series[row])
-            for x in (values[row, period], limit)
-        )
-        return f"{_NAMES.get(name, name)} {seen} is {side} the limit of {allowed}"
+    def describe(subject: Subject) -> tuple[str, Stake]:
+        value = float(values[subject.row, subject.period])
+        seen, allowed = (block.kind.written(name, x, subject) for x in (value, limit))
+        called, stake = block.kind.past_limit(name, value, limit, subject)
+        return subject.say(_PHRASES[side], name=called, seen=seen, limit=allowed), stake
 
-    return Condition(rule.reason, "alert", broken, broken, summary, name)
+    return Condition(rule.reason, "alert", broken, broken, describe, name)
 
 
 def _idle(block: Block, rule: Rule, days: int) -> Condition:
@@ -41,10 +53,11 @@ def _idle(block: Block, rule: Rule, days: int) -> Condition:
     idle = _days_without(use)
     broken = (use == 0) & (idle >= days) & _applies(block, rule)
 
-    def summary(row: int, period: int) -> str:
-        return f"nothing used for {counted(idle[row, period], 'day')}; the limit is {days}"
+    def describe(subject: Subject) -> tuple[str, Stake]:
+        so_far = idle[subject.row, subject.period]
+        return subject.say(_PHRASES["idle"], days=so_far, limit=days), idle_stake(subject)
 
-    return Condition(rule.reason, "alert", broken, broken, summary, "use")
+    return Condition(rule.reason, "alert", idle > 0, broken, describe, "use")
 
 
 def _days_without(use: Floats) -> Floats:
@@ -56,8 +69,4 @@ def _days_without(use: Floats) -> Floats:
 
 
 def _applies(block: Block, rule: Rule) -> Bools:
-    patterns = rule.series or ["*"]
-    matches = [
-        any(name == p or fnmatchcase(name, p) for p in patterns) for name in block.panel.series
-    ]
-    return np.array(matches, dtype=bool)[:, None]
+    return matching(block.panel.series, rule.series)[:, None]

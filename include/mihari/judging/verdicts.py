@@ -7,11 +7,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mihari.arrays import Bools, Floats
+from mihari.config.display import display
 from mihari.config.families import FAMILIES
 from mihari.judging.bands import BAND_COLUMNS, shown_band
 from mihari.judging.block import Block
+from mihari.judging.causes import Together, causes, together
 from mihari.judging.families import FamilyScores
-from mihari.judging.findings import finding
+from mihari.judging.findings import agreeing, finding, with_condition
 from mihari.judging.rules import rule_conditions
 from mihari.judging.surprise import THRESHOLD, surprise
 from mihari.kinds.kind import Condition
@@ -23,12 +25,19 @@ Columns = dict[str, NDArray[Any]]
 def verdicts(block: Block, scores: dict[str, FamilyScores]) -> pd.DataFrame:
     """`scores` holds the families that did not fail."""
     score = surprise(block.evidence, scores)
+    joint = together(block)
+    score = np.where(joint.closed, np.minimum(score, 0), score)
     columns = _quiet_columns(block, score)
-    states = block.kind.conditions(block.panel)
+    states = block.kind.conditions(block.panel, block.calendar.may_close)
     _mark_states(block, columns, states)
-    _add_findings(block, columns, score > THRESHOLD)
-    for condition in (*states, *rule_conditions(block)):
-        _add_condition(block, columns, condition)
+    _add_findings(block, columns, (score > THRESHOLD) | joint.broken, joint)
+    for state in states:
+        _add_condition(block, columns, state)
+    columns["cause"] = causes(block, joint, columns["reason"], columns["alert"])
+    for rule in rule_conditions(block):
+        _add_condition(block, columns, rule)
+    columns["leads"] |= joint.broken
+    columns["detectors"][columns["alert"]] = agreeing(scores, columns["alert"])
     columns["status"][columns["alert"]] = "alert"
     listed = block.panel.age[:, block.start :] >= 0
     frame = pd.DataFrame(keys(block, listed) | {name: x[listed] for name, x in columns.items()})
@@ -67,6 +76,7 @@ def _quiet_columns(block: Block, score: Floats) -> Columns:
         "stake": np.full(score.shape, np.nan),
         **{name: np.full(score.shape, None) for name in ("at_stake", "detectors", "cause", "name")},
     }
+    columns["name"].T[:] = [display(block.monitor, series).name for series in block.panel.series]
     columns["reason"][:, missing] = "data_missing"
     _show_signals(block, columns, np.ones(score.shape, bool))
     return columns
@@ -89,8 +99,9 @@ def _mark_states(block: Block, columns: Columns, states: list[Condition]) -> Non
         columns["status"][holds], columns["reason"][holds] = state.status, state.reason
 
 
-def _add_findings(block: Block, columns: Columns, anomalous: Bools) -> None:
-    found = {(row, t): finding(block, row, t) for row, t in np.argwhere(anomalous).tolist()}
+def _add_findings(block: Block, columns: Columns, anomalous: Bools, joint: Together) -> None:
+    cells = [(row, t) for row, t in np.argwhere(anomalous).tolist()]
+    found = {cell: finding(block, *cell, joint.breaks.get(cell)) for cell in cells}
     for cell, values in found.items():
         columns["signal"][cell] = values["signal"]
     _show_signals(block, columns, anomalous)
@@ -102,15 +113,14 @@ def _add_findings(block: Block, columns: Columns, anomalous: Bools) -> None:
 
 def _add_condition(block: Block, columns: Columns, condition: Condition) -> None:
     """A condition alerts under its own reason, and keeps the words of whatever alerted before."""
-    if condition.alerts is None or condition.summary is None:
+    if condition.alerts is None:
         return
     cells = np.s_[:, block.start :]
     alerts = condition.alerts[cells]
     for row, t in np.argwhere(alerts).tolist():
-        summaries = condition.summary(row, block.start + t), columns["summary"][row, t]
-        columns["summary"][row, t] = "; also ".join(filter(None, summaries))
-        if columns["since"][row, t] is None:
-            columns["since"][row, t] = block.panel.periods.labels[block.start + t]
+        was = {name: column[row, t] for name, column in columns.items()}
+        for name, value in with_condition(block, condition, (row, t), was).items():
+            columns[name][row, t] = value
     columns["reason"][alerts] = condition.reason
     columns["alert"] |= alerts
     if condition.signal:

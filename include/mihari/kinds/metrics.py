@@ -3,18 +3,37 @@
 import numpy as np
 import pandas as pd
 
-from mihari.arrays import Floats, divide, earlier
+from mihari.arrays import Bools, Floats, divide, earlier
 from mihari.config.monitor import Monitor
 from mihari.kinds.faults import Fault, Strike
-from mihari.kinds.kind import Condition, Departure, Explanation
+from mihari.kinds.kind import Condition, Departure, Explanation, Stake, Subject, Total
 from mihari.kinds.panel import Cells, Panel
-from mihari.kinds.words import number, over
+from mihari.kinds.words import Phrase, number, over
 from mihari.periods import Periods
 from mihari.signals import Signal, Traits
 from mihari.trailing import trailing_quantile
 
 _VALUE = Traits("value", counted=False, longest=7)
 _WINDOW = 48
+
+_PHRASES = {
+    "one": Phrase("value {seen}; about {usual} expected", "値が{seen}（通常は約{usual}）"),
+    "several": Phrase(
+        "value {seen} on average{span}; about {usual} expected",
+        "{span}値の平均が{seen}（通常は約{usual}）",
+    ),
+    "value": Phrase("value", "値"),
+}
+CAUSES = {
+    "high": Phrase(
+        "{count} of {total} series rose together", "{total}系列中{count}系列が一斉に上昇しました"
+    ),
+    "low": Phrase(
+        "{count} of {total} series fell together", "{total}系列中{count}系列が一斉に低下しました"
+    ),
+}
+# Metrics need not share a unit, so they have no sum and no stake.
+TOTALS: tuple[Total, ...] = ()
 
 
 def measure(rows: pd.DataFrame, periods: Periods, monitor: Monitor) -> Panel:
@@ -46,7 +65,7 @@ def _small_step(value: Floats, lag: int) -> Floats:
     return trailing_quantile(np.where(moved, change, np.nan), 0.25, _WINDOW, 0)
 
 
-def conditions(panel: Panel) -> list[Condition]:
+def conditions(panel: Panel, may_close: Bools) -> list[Condition]:
     return []
 
 
@@ -58,16 +77,26 @@ def shown(signal: str, amount: Floats, exposure: Floats) -> Floats:
     return divide(amount, exposure)
 
 
-def written(name: str, value: float, monitor: Monitor, series: str) -> str:
+def written(name: str, value: float, subject: Subject) -> str:
     return number(value, 4)
 
 
-def explain(departures: dict[str, Departure], monitor: Monitor, series: str) -> Explanation:
-    value = departures["value"]
+def past_limit(name: str, value: float, limit: float, subject: Subject) -> tuple[str, Stake]:
+    return subject.say(_PHRASES[name]), Stake()
+
+
+def explain(
+    departures: dict[str, Departure], subject: Subject, reason: str | None = None
+) -> Explanation:
+    value, monitor = departures["value"], subject.monitor
     seen, usual = value.amount / value.exposure, value.expected / value.exposure
     digits = next((n for n in range(3, 12) if number(seen, n - 1) != number(usual, n - 1)), 12)
-    span = f" on average{over(value.periods, monitor.grain)}" if value.periods > 1 else ""
-    summary = f"value {number(seen, digits)}{span}; about {number(usual, digits)} expected"
+    summary = subject.say(
+        _PHRASES["several" if value.periods > 1 else "one"],
+        seen=number(seen, digits),
+        usual=number(usual, digits),
+        span=over(value.periods, monitor.language, monitor.grain),
+    )
     return Explanation("high" if seen > usual else "low", "value", summary)
 
 

@@ -1,6 +1,7 @@
 """What a kind measured: every series and period of a range, in arrays."""
 
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
 
 import numpy as np
@@ -35,6 +36,12 @@ class Panel:
     def loaded(self) -> Bools:
         """For each period, whether any series reported."""
         return np.asarray(self.reported.any(axis=0))
+
+
+def matching(series: NDArray[np.object_], patterns: list[str]) -> Bools:
+    """The series that are named, or fit a shell-style pattern. Without patterns, all."""
+    found = [any(name == p or fnmatchcase(name, p) for p in patterns or "*") for name in series]
+    return np.array(found, dtype=bool)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,35 @@
-"""Numbers as people write them."""
+"""Numbers as people write them, and phrases in each language."""
 
 import math
+from typing import NamedTuple
+
+from mihari.config.monitor import Language
+
+
+class Phrase(NamedTuple):
+    en: str
+    ja: str
+
+    def say(self, language: Language, **values: object) -> str:
+        """Fills in the values. A number takes the noun that it counts as its format.
+
+        >>> clicks = Phrase("{n:click}", "クリック{n}回")
+        >>> clicks.say("en", n=1), clicks.say("en", n=1412), clicks.say("ja", n=1412)
+        ('1 click', '1,412 clicks', 'クリック1,412回')
+        """
+        filled = {k: _Count(v) if isinstance(v, int | float) else v for k, v in values.items()}
+        return str(getattr(self, language)).format(**filled)
+
+
+class _Count(float):
+    def __format__(self, noun: str) -> str:
+        return counted(float(self), noun) if noun else number(float(self))
+
+
+_SPANS = {
+    "day": Phrase(" over {n:day}", "直近{n}日間で"),
+    "hour": Phrase(" over {n:hour}", "直近{n}時間で"),
+}
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -34,6 +63,6 @@ def counted(value: float, noun: str) -> str:
     return f"{text} {noun}" if text == "1" else f"{text} {noun}s"
 
 
-def over(periods: int, grain: str = "day") -> str:
+def over(periods: int, language: Language, grain: str = "day") -> str:
     """The span of a finding, which goes without saying for a single period."""
-    return f" over {periods} {grain}s" if periods > 1 else ""
+    return _SPANS[grain].say(language, n=periods) if periods > 1 else ""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
@@ -98,6 +98,23 @@ def simulate_ads(
         planted += own
     columns = ["time", "series", "impressions", "clicks", "cost", "conversions"]
     return Simulation(pd.concat(frames, ignore_index=True)[columns], tuple(planted))
+
+
+def as_of(rows: pd.DataFrame, extracted: date, half_life: float = 1.5) -> pd.DataFrame:
+    """Simulated rows as the platform shows them on the morning of `extracted`.
+
+    A conversion is credited to the day of its click, but half of those outstanding arrive in
+    each `half_life` days. One that has arrived is there on every later date.
+    """
+    frames: list[pd.DataFrame] = []
+    for name, days in rows.groupby("series", sort=False):
+        whole = np.ceil(days["conversions"].to_numpy()).astype(int)
+        day_of = np.repeat(np.arange(len(days)), whole)
+        waits = _streams(0, str(name))("lag").exponential(half_life / np.log(2), len(day_of))
+        ages = (pd.Timestamp(extracted) - days["time"]).dt.days.to_numpy()
+        share = np.bincount(day_of, waits < ages[day_of], len(days)) / np.maximum(whole, 1)
+        frames.append(days.assign(conversions=(days["conversions"] * share).round(2))[ages > 0])
+    return pd.concat(frames, ignore_index=True)
 
 
 def _streams(seed: int, name: str) -> Streams:

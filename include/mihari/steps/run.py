@@ -1,6 +1,7 @@
 """What every step is given."""
 
 from dataclasses import dataclass
+from datetime import date
 
 from mihari.config.monitor import Monitor
 from mihari.config.settings import Settings
@@ -16,3 +17,5 @@ class Run:
     id: str
     settings: Settings
     connections: Connections
+    # The local date on which the source is read. Without it, conversion lag is not allowed for.
+    extracted: date | None = None

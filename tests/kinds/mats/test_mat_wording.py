@@ -1,15 +1,28 @@
+import numpy as np
 import pytest
 
-from mihari.kinds.kind import Departure
+from mihari.kinds.kind import Departure, Subject
 from mihari.kinds.mats import explain, written
-from tests.support.judging import monitor_of
+from mihari.kinds.panel import Panel
+from mihari.periods import Periods
+from tests.support.judging import final_days, monitor_of
 
 MATS = {
     "boxes": {"unit_weight_g": 500, "unit_name": "box"},
     "bread": {"unit_weight_g": 400, "unit_name": "loaf/loaves"},
     "unnamed": {"unit_weight_g": 100},
+    "箱": {"unit_weight_g": 500, "unit_name": "箱"},
 }
-MONITOR = monitor_of("mats", mats={"by_id": MATS})
+
+
+def subject(mat, weight=9000.0, language="en"):
+    monitor = monitor_of("mats", mats={"by_id": MATS}, language=language)
+    periods, values = Periods(final_days(1), monitor.timezone), {"weight": np.array([[weight]])}
+    return Subject(monitor, Panel(np.array([mat]), periods, np.ones((1, 1), bool), values), 0, 0)
+
+
+def use(periods, used, expected):
+    return {"use": Departure(periods, used, expected, exposure=periods, deviation=5)}
 
 
 @pytest.mark.parametrize(
@@ -24,10 +37,28 @@ MONITOR = monitor_of("mats", mats={"by_id": MATS})
     ],
 )
 def test_summaries(mat, periods, used, expected, summary):
-    departure = Departure(periods, used, expected, exposure=periods, deviation=5)
-    assert explain({"use": departure}, MONITOR, mat).summary == summary
+    assert explain(use(periods, used, expected), subject(mat)).summary == summary
+
+
+@pytest.mark.parametrize(
+    ("weight", "left"),
+    [
+        (9000, "; at this rate, at most 3 days of stock left"),
+        (2000, "; at this rate, under a day of stock left"),
+        (np.nan, ""),
+    ],
+)
+def test_excess_says_how_long_the_stock_can_last(weight, left):
+    stake = explain(use(1, 4000, 1000), subject("plain", weight)).stake
+    assert stake == (3000, f"about 3 kg more than usual{left}")
+
+
+def test_in_japanese():
+    found = explain(use(2, 7000, 2000), subject("箱", language="ja"))
+    assert found.summary == "直近2日間で使用量が14箱（通常は約4箱）"
+    assert found.stake.words == "消費は通常より約10箱増、このペースでは在庫は最長3日分"
 
 
 def test_a_weight_stays_in_grams_because_it_includes_the_container():
-    assert written("use", 1500, MONITOR, "boxes") == "3 boxes"
-    assert written("weight", 1500, MONITOR, "boxes") == "1.5 kg"
+    assert written("use", 1500, subject("boxes")) == "3 boxes"
+    assert written("weight", 1500, subject("boxes")) == "1.5 kg"

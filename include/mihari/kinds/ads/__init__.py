@@ -1,7 +1,19 @@
 """Ad campaigns: volumes, and ratios judged as counts given their exposure."""
 
 from mihari.kinds.ads.faults import FAULTS
-from mihari.kinds.ads.signals import conditions, measure, quantity, shown, signals
-from mihari.kinds.ads.wording import explain, written
+from mihari.kinds.ads.signals import TOTALS, conditions, measure, quantity, shown, signals
+from mihari.kinds.ads.wording import CAUSES, explain, past_limit, written
 
-__all__ = ["FAULTS", "conditions", "explain", "measure", "quantity", "shown", "signals", "written"]
+__all__ = [
+    "CAUSES",
+    "FAULTS",
+    "TOTALS",
+    "conditions",
+    "explain",
+    "measure",
+    "past_limit",
+    "quantity",
+    "shown",
+    "signals",
+    "written",
+]

@@ -29,14 +29,12 @@ def _overspend(strike: Strike) -> None:
 
 
 def _cpc_spike(strike: Strike) -> None:
-    """A bid is mistyped, or a rival enters the auction."""
-    strike.scale("cost", strike.size)
-
-
-def _budget_squeeze(strike: Strike) -> None:
-    """Clicks cost more under a fixed budget, so there are fewer of them."""
-    for name in ("impressions", "clicks", "conversions"):
-        strike.thin(name, 1 / strike.size)
+    """A bid is mistyped, or a rival enters the auction. A tight budget then buys fewer clicks."""
+    bought = strike.size ** -np.clip(2 * strike.variant - 0.5, 0, 1)
+    strike.scale("cost", strike.size * bought)
+    strike.scale("impressions", bought)
+    strike.scale("clicks", bought)
+    strike.thin("conversions", bought)
 
 
 def _click_flood(strike: Strike) -> None:
@@ -74,8 +72,7 @@ FAULTS: tuple[Fault, ...] = (
     Fault("conversion_drop", _conversion_drop, (2, 10), (2, 10), 2),
     Fault("double_counting", _double_counting, (2, 3), (2, 7), 0.3),
     Fault("overspend", _overspend, (1.6, 8), (1, 4), 2),
-    Fault("cpc_spike", _cpc_spike, (1.4, 5), (1, 5), 2),
-    Fault("budget_squeeze", _budget_squeeze, (1.6, 5), (1, 5), 0.4),
+    Fault("cpc_spike", _cpc_spike, (1.5, 5), (1, 5), 2.5),
     Fault("click_flood", _click_flood, (1.6, 8), (1, 4), 2),
     Fault("delivery_drop", _delivery_drop, (2, 20), (1, 4), 2),
     Fault("ctr_drop", _lose_clicks, (2, 8), (1, 5), 0.4),

@@ -5,19 +5,25 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from mihari.arrays import Floats, divide
+from mihari.arrays import Bools, Floats, divide
 from mihari.config.monitor import Monitor
-from mihari.kinds.kind import Condition
+from mihari.kinds.kind import Condition, Total
 from mihari.kinds.panel import Cells, Panel
 from mihari.periods import Periods
-from mihari.signals import Signal, Traits
+from mihari.signals import Leeway, Signal, Traits
 from mihari.trailing import trailing_moments
 
 # Siblings explain at most this much, so that a fault in the whole account still shows.
 _SHARED = (1 / 1.5, 1.5)
 # People change budgets often and on purpose, so a new volume is soon accepted.
 _VOLUME = Traits("", patience=3, longest=3, pauses=True, shared=_SHARED)
-_RATIO = Traits("", shared=_SHARED)
+# The calendar moves volumes. Ratios are still judged, except that a sale may convert far better
+# and a closed shop not at all.
+_NEAR = (0.8, 1.25)
+_PRICE_LEEWAY = Leeway((0.8, 1.5), _NEAR, _NEAR, (2 / 3, 1.5), _NEAR)
+_YIELD_LEEWAY = Leeway((0.8, 4.0), (2 / 3, 1.25), (0.0, 1.25), (2 / 3, 4.0), _NEAR)
+_PRICE = Traits("", longest=5, shared=_SHARED, leeway=_PRICE_LEEWAY)
+_YIELD = Traits("", wanders=False, shared=_SHARED, leeway=_YIELD_LEEWAY)
 
 # Traits, amount and exposure. CPA is judged as conversions given cost: it is undefined
 # without conversions, and that is when it matters most.
@@ -27,12 +33,19 @@ _SIGNALS = {
         (replace(_VOLUME, name="impressions", concern=(0.9, 0.6)), "impressions", None),
         (replace(_VOLUME, name="clicks", concern=(1.0, 0.9)), "clicks", None),
         (replace(_VOLUME, name="cost", concern=(0.9, 1.0)), "cost", None),
-        (replace(_RATIO, name="ctr", concern=(0.7, 1.0), longest=5), "clicks", "impressions"),
-        (replace(_RATIO, name="cpc", concern=(0.7, 1.0), longest=5), "cost", "clicks"),
-        (replace(_RATIO, name="conversion_rate", concern=(1.0, 0.7)), "conversions", "clicks"),
-        (replace(_RATIO, name="cpa", concern=(1.0, 0.6)), "conversions", "cost"),
+        (replace(_PRICE, name="ctr", concern=(0.7, 1.0)), "clicks", "impressions"),
+        (replace(_PRICE, name="cpc", concern=(0.7, 1.0)), "cost", "clicks"),
+        (replace(_YIELD, name="conversion_rate", concern=(1.0, 0.7)), "conversions", "clicks"),
+        (replace(_YIELD, name="cpa", concern=(1.0, 0.6)), "conversions", "cost"),
     )
 }
+
+
+TOTALS: tuple[Total, ...] = (
+    Total("cpc", 1, "cpc_spike"),
+    Total("cost", 1, "overspend"),
+    Total("conversion_rate", -1, "conversion_drop", "tracking_break"),
+)
 
 
 def measure(rows: pd.DataFrame, periods: Periods, monitor: Monitor) -> Panel:
@@ -55,11 +68,17 @@ def signals(panel: Panel) -> list[Signal]:
         Signal(
             traits,
             panel.values[amount],
-            panel.values[exposure] if exposure else ones,
+            _exposure(panel, amount, exposure) if exposure else ones,
             click_cost if amount == "cost" else ones,
         )
         for traits, amount, exposure in _SIGNALS.values()
     ]
+
+
+def _exposure(panel: Panel, amount: str, name: str) -> Floats:
+    """Where conversions are still arriving, only that share of clicks and cost has had its turn."""
+    share = panel.values.get("complete", 1.0) if amount == "conversions" else 1.0
+    return panel.values[name] * share
 
 
 def _usual_click_cost(panel: Panel) -> Floats:
@@ -71,15 +90,17 @@ def _usual_click_cost(panel: Panel) -> Floats:
     return np.where(usual > 0, usual, 1.0)
 
 
-def conditions(panel: Panel) -> list[Condition]:
+def conditions(panel: Panel, may_close: Bools) -> list[Condition]:
     return [Condition("stopped", "stopped", ~panel.reported & panel.loaded)]
 
 
 def quantity(panel: Panel, name: str) -> Floats:
+    if name == "conversions":
+        return panel.values[name] / panel.values.get("complete", 1.0)
     if name in panel.values:
         return panel.values[name]
     _, amount, exposure = _SIGNALS[name]
-    return shown(name, panel.values[amount], panel.values[str(exposure)])
+    return shown(name, panel.values[amount], _exposure(panel, amount, str(exposure)))
 
 
 def shown(signal: str, amount: Floats, exposure: Floats) -> Floats:

@@ -1,7 +1,19 @@
 """Weight mats: readings to daily use, judged for excess, under-use and no use."""
 
 from mihari.kinds.mats.faults import FAULTS
-from mihari.kinds.mats.signals import conditions, measure, quantity, shown, signals
-from mihari.kinds.mats.wording import explain, written
+from mihari.kinds.mats.signals import TOTALS, conditions, measure, quantity, shown, signals
+from mihari.kinds.mats.wording import CAUSES, explain, past_limit, written
 
-__all__ = ["FAULTS", "conditions", "explain", "measure", "quantity", "shown", "signals", "written"]
+__all__ = [
+    "CAUSES",
+    "FAULTS",
+    "TOTALS",
+    "conditions",
+    "explain",
+    "measure",
+    "past_limit",
+    "quantity",
+    "shown",
+    "signals",
+    "written",
+]

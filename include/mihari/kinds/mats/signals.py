@@ -1,26 +1,30 @@
 """Mat readings to daily panels, the use signal, and the states offline and removed."""
 
-from datetime import datetime
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from mihari.arrays import Floats, divide, earlier, run_lengths
+from mihari.arrays import Bools, Floats, divide, earlier
 from mihari.config.monitor import Monitor
-from mihari.kinds.kind import Condition
+from mihari.kinds.kind import Condition, Total
 from mihari.kinds.mats.readings import MatDays, Readings, mat_days
-from mihari.kinds.mats.wording import grams
+from mihari.kinds.mats.wording import describe_offline, describe_removed
 from mihari.kinds.panel import Cells, Panel
-from mihari.kinds.words import counted
 from mihari.periods import Periods, seconds
-from mihari.signals import Signal, Traits
+from mihari.signals import Leeway, Signal, Traits
 from mihari.trailing import trailing_moments, trailing_quantile
 
+# Stock that leaves while the site is known to be closed is news.
+_LEEWAY = Leeway(closed=(0.0, 0.05))
 # When nearly every mat rests, the site is closed. A rise that all share is only partly excused.
-_USE = Traits("use", shared=(0.0, 2.0), twins=True)
+_USE = Traits("use", shared=(0.0, 2.0), twins=True, wanders=False, leeway=_LEEWAY)
 # With less of a day's use measured, the day is not judged.
 _LEAST_COVERAGE = 0.2
 _HABIT_DAYS = 56
+
+# A busy day for the whole site is no fault.
+TOTALS: tuple[Total, ...] = ()
 
 
 def measure(rows: pd.DataFrame, periods: Periods, monitor: Monitor) -> Panel:
@@ -67,25 +71,22 @@ def _portion(use: Floats) -> Floats:
     return divide(np.fmin(*variances), mean)
 
 
-def conditions(panel: Panel) -> list[Condition]:
-    return [_offline(panel), _removed(panel)]
+def conditions(panel: Panel, may_close: Bools) -> list[Condition]:
+    switched_off = Condition("closed", "no_data", ~panel.reported & may_close)
+    return [switched_off, _offline(panel, switched_off.holds), _removed(panel)]
 
 
-def _offline(panel: Panel) -> Condition:
+def _offline(panel: Panel, switched_off: Bools) -> Condition:
     """News on the first day that a silence outlasts this mat's habit of silences."""
-    silent = ~panel.reported & panel.loaded & (panel.age >= 0)
-    # A day on which no mat reported neither lengthens a silence nor ends it.
-    length, ended = np.zeros((2, *silent.shape))
-    runs = run_lengths(silent[:, panel.loaded]).astype(float)
-    length[:, panel.loaded] = runs
-    ended[:, panel.loaded] = np.where(runs > 0, 0, np.nan_to_num(earlier(runs, 1)))
+    # A closed day, or one on which no mat reported, neither lengthens a silence nor ends it.
+    silent = ~panel.reported & panel.loaded & (panel.age >= 0) & ~switched_off
+    days = np.cumsum(silent, axis=1, dtype=float)
+    length: Floats = days - np.maximum.accumulate(np.where(panel.reported, days, 0), axis=1)
+    ended = np.where(panel.reported, np.nan_to_num(earlier(length, 1)), 0)
     # A silence is a habit if one as long ended on at least three of the last 56 days.
     habit = np.floor(np.nan_to_num(trailing_quantile(ended, 1 - 2 / 55, _HABIT_DAYS, 0)) + 1e-6)
-
-    def summary(mat: int, day: int) -> str:
-        return f"no readings for {counted(length[mat, day], 'day')}, while other mats report"
-
-    return Condition("offline", "no_data", silent, length == habit + 1, summary)
+    news = silent & (length == habit + 1)
+    return Condition("offline", "no_data", silent, news, partial(describe_offline, length))
 
 
 def _removed(panel: Panel) -> Condition:
@@ -93,12 +94,7 @@ def _removed(panel: Panel) -> Condition:
     since, held = panel.values["off_since"], panel.values["held"]
     off = ~np.isnan(since)
     new = off & (since >= seconds(panel.periods.edges)[:-1]) & ~np.isnan(held)
-
-    def summary(mat: int, day: int) -> str:
-        lifted = datetime.fromtimestamp(since[mat, day], panel.periods.zone)
-        return f"empty since {lifted:%H:%M}; it held {grams(held[mat, day])} before"
-
-    return Condition("removed", "removed", off, new, summary)
+    return Condition("removed", "removed", off, new, describe_removed)
 
 
 def quantity(panel: Panel, name: str) -> Floats:

@@ -1,26 +1,146 @@
-"""Excess, under-use and no use, in words."""
+"""Excess, under-use, no use and the states of a mat, in words."""
 
 import re
+from datetime import datetime
 
+import numpy as np
+
+from mihari.arrays import Floats
 from mihari.config.mats import Mat
-from mihari.config.monitor import Monitor
-from mihari.kinds.kind import Departure, Explanation
-from mihari.kinds.words import number, over, roughly
+from mihari.kinds.kind import Departure, Explanation, Stake, Subject
+from mihari.kinds.words import Phrase, number, over, roughly
+
+_PHRASES = {
+    "used": Phrase(
+        "{seen} used{span}; about {usual} expected", "{span}使用量が{seen}（通常は約{usual}）"
+    ),
+    "unused": Phrase(
+        "nothing used{span}; about {usual} expected", "{span}使用なし（通常は約{usual}）"
+    ),
+    "offline": Phrase(
+        "no readings for {days:day}, while other mats report",
+        "{days}日間、計測値が届いていません（ほかのマットは受信中）",
+    ),
+    "removed": Phrase(
+        "empty since {time:%H:%M}; it held {held} before",
+        "{time:%H:%M}から何も載っていません（直前は{held}）",
+    ),
+    "more": Phrase("about {stock} more than usual", "消費は通常より約{stock}増"),
+    "less": Phrase("about {stock} less than usual", "消費は通常より約{stock}減"),
+    "past limit": Phrase("{stock} past the limit", "基準との差は{stock}"),
+    "idle": Phrase("{stock} sitting unused", "{stock}が滞留"),
+    "unseen": Phrase("about {stock} of use unmeasured", "約{stock}分の使用が未計測"),
+    "gone": Phrase("{stock} unaccounted for", "{stock}の所在が不明"),
+    "left": Phrase(
+        "{stake}; at this rate, at most {days:day} of stock left",
+        "{stake}、このペースでは在庫は最長{days}日分",
+    ),
+    "running out": Phrase(
+        "{stake}; at this rate, under a day of stock left",
+        "{stake}、このペースでは在庫は1日もちません",
+    ),
+    "use": Phrase("use", "使用量"),
+    "weight": Phrase("weight", "重量"),
+    "unit": Phrase("unit", "個"),
+    "units": Phrase("{count} {unit}", "{count}{unit}"),
+}
+_SLOWED = Phrase(
+    "{count} of {total} mats{site} were used far less than usual together",
+    "{site}マット{total}台中{count}台で、使用量が一斉に落ち込みました",
+)
+CAUSES = {
+    "excess": Phrase(
+        "{count} of {total} mats{site} lost far more stock than usual together",
+        "{site}マット{total}台中{count}台で、使用量が一斉に増えました",
+    ),
+    "under": _SLOWED,
+    "no_use": _SLOWED,
+    "offline": Phrase(
+        "{count} of {total} mats{site} went offline together",
+        "{site}マット{total}台中{count}台が一斉にオフラインになりました",
+    ),
+    "removed": Phrase(
+        "{count} of {total} mats{site} were emptied together",
+        "{site}マット{total}台中{count}台が一斉に空になりました",
+    ),
+}
+# Stock that lasts longer than this is no worry.
+_FAR_OFF_DAYS = 60
+_USUAL_DAYS = 28
 
 
-def explain(departures: dict[str, Departure], monitor: Monitor, series: str) -> Explanation:
-    use, mat = departures["use"], monitor.mats.mat(series)
-    unit = mat.unit_weight_g or 1
-    usual = f"about {_stock(roughly(use.expected / unit) * unit, mat)} expected"
-    if use.amount == 0:
-        return Explanation("no_use", "use", f"nothing used{over(use.periods)}; {usual}")
-    reason = "excess" if use.amount > use.expected else "under"
-    return Explanation(reason, "use", f"{_stock(use.amount, mat)} used{over(use.periods)}; {usual}")
+def explain(
+    departures: dict[str, Departure], subject: Subject, reason: str | None = None
+) -> Explanation:
+    use = departures["use"]
+    span = over(use.periods, subject.monitor.language)
+    seen, usual = written("use", use.amount, subject), _about(use.expected, subject)
+    summary = subject.say(
+        _PHRASES["used" if use.amount else "unused"], seen=seen, usual=usual, span=span
+    )
+    gap = abs(use.amount - use.expected)
+    if use.amount > use.expected:
+        words = subject.say(_PHRASES["more"], stock=_about(gap, subject))
+        stake = Stake(gap, _with_days_left(words, use.amount / use.periods, subject))
+        return Explanation("excess", "use", summary, stake)
+    stake = Stake(gap, subject.say(_PHRASES["less"], stock=_about(gap, subject)))
+    return Explanation("under" if use.amount else "no_use", "use", summary, stake)
 
 
-def written(name: str, value: float, monitor: Monitor, series: str) -> str:
+def past_limit(name: str, value: float, limit: float, subject: Subject) -> tuple[str, Stake]:
+    gap = abs(value - limit)
+    words = subject.say(_PHRASES["past limit"], stock=written(name, gap, subject))
+    # Much use and little weight both mean that stock may run out.
+    if (value > limit) == (name == "use"):
+        words = _with_days_left(words, value if name == "use" else _usual_use(subject), subject)
+    return subject.say(_PHRASES[name]), Stake(gap, words)
+
+
+def idle_stake(subject: Subject) -> Stake:
+    (weight,) = subject.latest("weight")
+    if not weight > 0:
+        return Stake()
+    return Stake(weight, subject.say(_PHRASES["idle"], stock=grams(weight)))
+
+
+def describe_offline(lengths: Floats, subject: Subject) -> tuple[str, Stake]:
+    days = lengths[subject.row, subject.period]
+    summary, unseen = subject.say(_PHRASES["offline"], days=days), days * _usual_use(subject)
+    if not unseen > 0:
+        return summary, Stake()
+    return summary, Stake(unseen, subject.say(_PHRASES["unseen"], stock=_about(unseen, subject)))
+
+
+def describe_removed(subject: Subject) -> tuple[str, Stake]:
+    (since,), (held,) = subject.latest("off_since"), subject.latest("held")
+    lifted = datetime.fromtimestamp(since, subject.monitor.timezone)
+    summary = subject.say(_PHRASES["removed"], time=lifted, held=grams(held))
+    return summary, Stake(held, subject.say(_PHRASES["gone"], stock=grams(held)))
+
+
+def _usual_use(subject: Subject) -> float:
+    use = subject.latest("use", _USUAL_DAYS)
+    return float(np.nansum(use) / max(np.nansum(subject.latest("coverage", _USUAL_DAYS)), 1))
+
+
+def _with_days_left(words: str, daily: float, subject: Subject) -> str:
+    """An upper bound, since the weight includes a container of unknown weight."""
+    (weight,) = subject.latest("weight")
+    if not 0 < weight < _FAR_OFF_DAYS * daily:
+        return words
+    phrase = _PHRASES["running out" if weight < daily else "left"]
+    return subject.say(phrase, stake=words, days=np.ceil(weight / daily))
+
+
+def written(name: str, value: float, subject: Subject) -> str:
     """A weight includes the container, so only use can be counted in units."""
-    return _stock(value, monitor.mats.mat(series)) if name == "use" else grams(value)
+    mat = subject.monitor.mats.mat(subject.series)
+    return _units(value, mat, subject) if name == "use" and mat.unit_weight_g else grams(value)
+
+
+def _about(weight: float, subject: Subject) -> str:
+    unit = subject.monitor.mats.mat(subject.series).unit_weight_g or 1
+    return written("use", roughly(round(weight) / unit) * unit, subject)
 
 
 def grams(value: float) -> str:
@@ -31,12 +151,11 @@ def grams(value: float) -> str:
     return f"{number(value / 1000)} kg" if value >= 1000 else f"{value:.0f} g"
 
 
-def _stock(weight: float, mat: Mat) -> str:
-    if mat.unit_weight_g is None:
-        return grams(weight)
-    count = number(weight / mat.unit_weight_g, 2)
-    one, _, several = (mat.unit_name or "unit").partition("/")
-    return f"{count} {one if count == '1' else several or _plural(one)}"
+def _units(weight: float, mat: Mat, subject: Subject) -> str:
+    count = number(weight / (mat.unit_weight_g or 1), 2)
+    one, _, several = (mat.unit_name or subject.say(_PHRASES["unit"])).partition("/")
+    unit = one if count == "1" else several or _plural(one)
+    return subject.say(_PHRASES["units"], count=count, unit=unit)
 
 
 def _plural(noun: str) -> str:

@@ -1,0 +1,128 @@
+"""Conversion lag: how complete a day's conversions are at each age.
+
+Platforms credit a conversion to the day of its click, so recent days keep growing. Two successive
+extracts show that growth at every age at once. Chaining it from the oldest age to the youngest,
+as insurers do with late claims, gives the share that has arrived.
+"""
+
+from dataclasses import dataclass, replace
+from datetime import date
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from mihari.arrays import Bools, Floats, Ints, divide
+from mihari.kinds.panel import Panel
+
+# A day this old is taken to be complete.
+MATURE_DAYS = 28
+# Only the series with most conversions are recorded. The others follow the account.
+_MOST_SERIES = 500
+_LEAST_CONVERSIONS = 30
+_LEAST_COMPLETE = 0.05
+# The account's lag weighs as much as this many of a series' own late conversions.
+_POOL_CONVERSIONS = 20.0
+_POWERS = np.linspace(0, 3, 61)
+
+
+@dataclass(frozen=True)
+class Lag:
+    # The account's share of conversions that has arrived, from the age of one day on.
+    complete: Floats
+    # A series' own share is the account's to this power.
+    slowness: dict[str, float]
+
+    def allowed_for(self, panel: Panel, extracted: date) -> Panel:
+        """The panel with the value `complete`, for its history as well as its latest days."""
+        ages = np.array([(extracted - day).days for day in panel.periods.dates])
+        shares = self.complete[np.clip(ages, 1, MATURE_DAYS) - 1]
+        powers = np.array([self.slowness.get(name, 1.0) for name in panel.series])
+        complete = np.maximum(shares ** powers[:, None], _LEAST_COMPLETE)
+        return replace(panel, values={**panel.values, "complete": complete})
+
+
+def sighting(rows: pd.DataFrame, extracted: date) -> pd.DataFrame:
+    """What an extract saw of the days that are not yet mature: series, age, clicks, conversions."""
+    aged = rows.assign(age=(pd.Timestamp(extracted) - rows["time"]).dt.days)
+    recent = aged[aged["age"].between(1, MATURE_DAYS)].dropna(subset="conversions")
+    days = recent.groupby(["series", "age"], as_index=False)[["clicks", "conversions"]].sum()
+    largest = days.groupby("series")["conversions"].sum().nlargest(_MOST_SERIES)
+    return days[days["series"].isin(largest.index)]
+
+
+def learn_lag(sightings: dict[date, pd.DataFrame]) -> Lag | None:
+    """None while the extracts hold too few conversions to tell."""
+    series = pd.Index(sorted({name for seen in sightings.values() for name in seen["series"]}))
+    grids = {day: _grid(sightings[day], series) for day in sorted(sightings)}
+    pairs = [(old, new) for old, new in pairwise(grids) if (new - old).days < MATURE_DAYS / 2]
+    if not pairs:
+        return None
+    gaps = np.array([(new - old).days for old, new in pairs])
+    # Each is pairs by series by age in the older extract.
+    before, after = np.stack(
+        [_compared(grids[old], grids[new], (new - old).days) for old, new in pairs], axis=1
+    )
+    if after[:, :, 0].sum() < _LEAST_CONVERSIONS:
+        return None
+    complete = np.ones(MATURE_DAYS)
+    for age in reversed(range(MATURE_DAYS - 1)):
+        reached = complete[np.minimum(age + gaps, MATURE_DAYS - 1)][:, None]
+        seen, final = before[:, :, age], after[:, :, age] / reached
+        typical = _typical(seen, final)
+        seen[~typical] = final[~typical] = after[~typical, age] = 0
+        share = seen.sum() / final.sum() if final.any() else 1.0
+        complete[age] = np.clip(share, _LEAST_COMPLETE, complete[age + 1])
+    slowness = _slowness(before, after, gaps, complete)
+    return Lag(complete, dict(zip(series, slowness.tolist(), strict=True)))
+
+
+def _grid(seen: pd.DataFrame, series: pd.Index) -> Floats:
+    """Clicks and conversions, by series, by age."""
+    grid = np.full((2, len(series), MATURE_DAYS), np.nan)
+    cells = series.get_indexer(pd.Index(seen["series"])), seen["age"].to_numpy(int) - 1
+    grid[0][cells], grid[1][cells] = seen["clicks"], seen["conversions"]
+    return grid
+
+
+def _compared(old: Floats, new: Floats, gap: int) -> Floats:
+    """Each day's conversions in both extracts, or zeros where more than lag came between them."""
+    later = np.full(new.shape, np.nan)
+    later[:, :, :-gap] = new[:, :, gap:]
+    # Clicks do not arrive late. If they changed, the day was half loaded or in one extract only.
+    same = np.abs(later[0] - old[0]) <= 0.1 * old[0] + 1
+    both = np.where(same, np.fmax([old[1], later[1]], 0), 0)
+    settled = both[:, :, MATURE_DAYS // 2 :].sum(axis=2)
+    both[:, _restated(*settled)] = 0
+    settled = both[:, :, MATURE_DAYS // 2 :].sum(axis=(1, 2))
+    return np.asarray(both * ~_restated(*settled))
+
+
+def _restated(before: Floats, after: Floats) -> Bools:
+    """Old days hardly grow, unless conversions were redefined or imported afresh."""
+    return np.asarray(np.abs(after - before) > 0.1 * before + 2)
+
+
+def _typical(seen: Floats, final: Floats) -> Bools:
+    """Leaves out the series, and the whole extracts, that grew quite unlike the median extract."""
+    shares = divide(seen.sum(axis=1), final.sum(axis=1))
+    if np.isnan(shares).all():
+        return np.zeros(seen.shape, bool)
+    share = min(float(np.nanmedian(shares)), 1.0)
+
+    def near(seen: Floats, final: Floats, slack: float) -> Bools:
+        variance = 1 + final * share * (1 - share) + (slack * final) ** 2
+        return np.asarray((seen - share * final) ** 2 <= 9 * variance)
+
+    # Series differ in their lag far more than one extract differs from the next.
+    cells = near(seen, final, 0.02 + 0.4 * share * (1 - share))
+    return cells & near(seen.sum(axis=1), final.sum(axis=1), 0.02 + 0.1 * (1 - share))[:, None]
+
+
+def _slowness(before: Floats, after: Floats, gaps: Ints, complete: Floats) -> Floats:
+    """For each series, the power that accounts for as many late conversions as it had."""
+    reached = complete[np.minimum(np.arange(MATURE_DAYS) + gaps[:, None], MATURE_DAYS - 1)]
+    late_share = 1 - (complete / reached)[:, :, None] ** _POWERS
+    due = np.einsum("psa,pak->sk", after, late_share) + _POOL_CONVERSIONS * _POWERS
+    late = (after - before).sum(axis=(0, 2)) + _POOL_CONVERSIONS
+    return np.asarray(_POWERS[np.abs(due - late[:, None]).argmin(axis=1)])

@@ -1,0 +1,121 @@
+from dataclasses import replace
+from datetime import timedelta
+
+import numpy as np
+import pytest
+
+from mihari.days import DayRange
+from mihari.kinds.ads.lag import learn_lag, sighting
+from mihari.simulation.ads import as_of, simulate_ads
+from mihari.simulation.faults import Fault
+from mihari.steps.extract import extract
+from mihari.steps.replay import replay
+from mihari.steps.workspace import Workspace
+from mihari.store.results import open_results
+from tests.support.judging import LAST, final_days
+from tests.support.runs import run_on
+
+TODAY = LAST + timedelta(1)
+DATES = [TODAY - timedelta(ago) for ago in range(7, 0, -1)]
+ROWS = simulate_ads(final_days(84), campaigns=5).rows
+ARRIVED = 1 - 0.5 ** (np.arange(1, 29) / 1.5)
+
+
+@pytest.fixture(scope="module")
+def views():
+    return {day: as_of(ROWS, day) for day in DATES}
+
+
+def learned(views):
+    return learn_lag({day: sighting(rows, day) for day, rows in views.items()})
+
+
+@pytest.mark.parametrize(
+    ("extracts", "error"), [(np.s_[:], 0.06), (np.s_[::3], 0.08), (np.s_[:2], 0.12)]
+)
+def test_lag_is_learned_from_two_extracts_on_and_across_gaps(views, extracts, error):
+    lag = learned({day: views[day] for day in DATES[extracts]})
+    assert lag.complete == pytest.approx(ARRIVED, abs=error)
+
+
+def test_one_extract_or_few_conversions_teach_nothing(views):
+    assert learned({DATES[0]: views[DATES[0]]}) is None
+    assert (
+        learned({d: x.assign(conversions=x["conversions"] / 99) for d, x in views.items()}) is None
+    )
+
+
+def scaled(rows, factor, where=True, columns=("conversions",)):
+    return rows.assign(**{name: rows[name] * np.where(where, factor, 1) for name in columns})
+
+
+UPSETS = {
+    "everything is restated": lambda n, x: scaled(x, 1.5 if n > 3 else 1),
+    "one campaign is restated": lambda n, x: scaled(x, 3, (x["series"] < "C") & (n > 3)),
+    "tracking breaks": lambda n, x: scaled(x, 0, x["time"] >= str(DATES[3])),
+    "a break is made good": lambda n, x: scaled(x, 0, (x["time"] >= str(DATES[1])) & (n < 5)),
+    "a campaign appears": lambda n, x: x[(x["series"] != "Shopping feed") | (n > 3)],
+    "a campaign vanishes": lambda n, x: x[(x["series"] != "Shopping feed") | (n < 3)],
+    "a day is half loaded": lambda n, x: scaled(
+        x, 0.5, (x["time"] == x["time"].max()) & (n % 2 == 0), ("clicks", "conversions")
+    ),
+}
+
+
+@pytest.mark.parametrize("upset", UPSETS)
+def test_lag_is_not_bent_when(views, upset):
+    lag = learned({day: UPSETS[upset](n, views[day]) for n, day in enumerate(DATES)})
+    assert lag.complete == pytest.approx(learned(views).complete, abs=0.06)
+
+
+def test_a_slow_campaign_gets_its_own_lag(views):
+    slow = ROWS["series"] == "Brand search"
+    mixed = {
+        day: as_of(ROWS[~slow], day, 0.7).merge(as_of(ROWS[slow], day, 2), "outer") for day in DATES
+    }
+    lag = learned(mixed)
+    shares = {name: lag.complete[0] ** power for name, power in lag.slowness.items()}
+    assert shares["Brand search"] == pytest.approx(0.29, abs=0.1)
+    assert shares["Shopping feed"] == pytest.approx(0.63, abs=0.1)
+
+
+def run_at(day, rows, home, **keys):
+    yesterday = DayRange(day - timedelta(1), day - timedelta(1))
+    return replace(run_on(rows, "ads", yesterday, home, **keys), extracted=day)
+
+
+def test_yesterdays_cpa_is_no_false_alarm_and_a_break_is_still_caught(views, tmp_path):
+    for day in DATES[-3:]:
+        extract(run_at(day, views[day], tmp_path))
+    fault = Fault("Shopping feed", "tracking_break", final_days(1))
+    rows = as_of(simulate_ads(final_days(84), campaigns=5, faults=[fault]).rows, TODAY)
+    rules = [{"signal": "cpa", "above": 1200, "series": ["Brand search"]}]
+    run = run_at(TODAY, rows, tmp_path, rules=rules)
+
+    def alerts(run):
+        replay(run)
+        return open_results(run.settings).verdicts("test").query("alert").set_index("series")
+
+    assert alerts(replace(run, extracted=None)).loc["Brand search", "reason"] == "cpa_above"
+    found = alerts(run)
+    assert found["reason"].to_dict() == {"Shopping feed": "tracking_break"}
+    assert found["summary"].item().endswith("allowing for late conversions")
+
+
+def test_reruns_and_backfills_change_nothing_that_is_learned(views, tmp_path):
+    def complete(run):
+        extract(run)
+        (block,) = Workspace(run).blocks()
+        return block.panel.values.get("complete")
+
+    first, second, third, fourth = DATES[:4]
+    assert complete(run_at(first, views[first], tmp_path)) is None
+    assert complete(run_at(second, views[second], tmp_path)) is None
+    run = run_at(third, views[third], tmp_path)
+    assert np.array_equal(complete(run), complete(run))
+    old = LAST - timedelta(40)
+    assert (complete(replace(run, days=DayRange(old, old))) == 1).all()
+    lag = learned({day: views[day] for day in DATES[:3]})
+    assert complete(run_at(fourth, views[fourth], tmp_path))[0, -1] == pytest.approx(
+        lag.complete[0] ** lag.slowness["App installs"]
+    )
