@@ -10,6 +10,7 @@ pytest_plugins = [
     "tests.support.s3",
     "tests.support.slack",
     "tests.support.smtp",
+    "tests.support.stores",
 ]
 
 for name in [n for n in os.environ if n.startswith(("AWS_", "AIRFLOW", "MIHARI_"))]:

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
+from mihari.errors import MihariError
+
 # Boundaries are counted from this Monday. Moving it would orphan every stored model.
 EPOCH = date(2001, 1, 1)
+_MOST_DAYS = 3660
 
 
 @dataclass(frozen=True)
@@ -56,3 +59,18 @@ def last_complete_day(moment: datetime, zone: ZoneInfo) -> date:
     datetime.date(2026, 3, 9)
     """
     return moment.astimezone(zone).date() - timedelta(days=1)
+
+
+def days_asked_for(
+    first: date | None, last: date | None, now: datetime, zone: ZoneInfo
+) -> DayRange:
+    """Days that have ended. Without `last`, up to yesterday; without `first`, one day alone."""
+    yesterday = last_complete_day(now, zone)
+    days = DayRange(first or last or yesterday, last or yesterday)
+    if (latest := max(days.first, days.last)) > yesterday:
+        raise MihariError(f"{latest} has not ended in {zone}; the last complete day is {yesterday}")
+    if days.first > days.last:
+        raise MihariError(f"the first day, {days.first}, is after the last, {days.last}; swap them")
+    if len(days) > _MOST_DAYS or days.first.year < 1970:
+        raise MihariError(f"{days}: give at most {_MOST_DAYS:,} days at a time, from 1970 on")
+    return days

@@ -45,12 +45,31 @@ def test_dates_of_any_type_and_quoted_names(tmp_path, form):
 @pytest.mark.parametrize(
     "write", [pd.Timestamp.isoformat, pd.Timestamp.timestamp, lambda t: t.value // 10**6]
 )
-def test_days_are_the_monitors_local_days(tmp_path, write):
+def test_situation_14_days_are_the_monitors_local_days(tmp_path, write):
     times = pd.date_range("2026-03-01", periods=400, freq="h", tz="UTC")
     url = database(tmp_path, "mat_id, measured_at, weight_g", [(1, write(t), 5) for t in times])
     monitor = watch("mats", "America/New_York", url=url, table="ads")
     found = extracted(monitor, march(8, 8), tmp_path)["time"]
     assert (len(found), found.min()) == (23, pd.Timestamp("2026-03-08 05:00Z"))
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        ["2026-03-01", "2026-03-09", "2026/03/10", "Mar 11, 2026", "20260312", "2026/03/20"],
+        [20260301, 20260309, 46091, "2026-03-11", 1773273600, "2026-03-20"],
+    ],
+)
+def test_rows_are_not_lost_where_dates_are_written_in_several_ways(tmp_path, written):
+    rows = [(day, f"name {n}", 7, 1, n) for n, day in enumerate(written)]
+    database(tmp_path, "date, campaign, campaign_id, clicks, cost", rows)
+    found = listed(extracted(watch(table="ads"), march(9, 12), tmp_path))
+    assert found == [(day, "name 0", day - 8) for day in (9, 10, 11, 12)]
+
+
+def test_situation_19_cost_in_millionths_is_read_in_currency_units(tmp_path):
+    database(tmp_path, "date, campaign, clicks, cost_micros", [("2026-03-09", "A", 1, 12_340_000)])
+    assert listed(extracted(watch(table="ads"), march(9, 9), tmp_path)) == [(9, "A", 12.34)]
 
 
 def test_only_the_days_needed_are_fetched_in_chunks(tmp_path, ads, monkeypatch):

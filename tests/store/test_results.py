@@ -26,16 +26,6 @@ from tests.support.verdicts import DAY, alert, frame, scores_of, verdict
 TODAY = DayRange(DAY, DAY)
 
 
-@pytest.fixture
-def settings(tmp_path):
-    return Settings.at(tmp_path / "not yet made")
-
-
-@pytest.fixture
-def results(settings):
-    return open_results(settings)
-
-
 def store(results, verdicts, monitor="ads", days=TODAY):
     return results.replace(monitor, days, verdicts, [scores_of(verdicts)])
 
@@ -55,6 +45,7 @@ def test_migrations_build_the_tables_as_defined(results):
 
 def test_rows_come_back_as_they_went_in(results):
     names = sorted(["Café", "cafe", "Cafe", "cafe ", "007", "'; --", "%s ? :x", "広告🍞", "a\nb"])
+    names = sorted([*names, "", '"a",b', "\\N", "a\r\n\\.\nb"])
     written = frame(alert(names[0], score=0.1 + 0.2), *(verdict(name) for name in names[1:]))
     assert store(results, written[::-1]) == len(names)
     read = results.verdicts("ads")
@@ -127,7 +118,11 @@ def test_processes_that_start_together_migrate_once(settings):
     for task in tasks:
         task.join()
     assert [task.exitcode for task in tasks] == [0, 0, 0]
-    database = sqlite3.connect(settings.home / "results.db")
+
+
+def test_sqlite_lets_readers_pass_a_writer(tmp_path):
+    open_results(Settings.at(tmp_path))
+    database = sqlite3.connect(tmp_path / "results.db")
     assert database.execute("pragma journal_mode").fetchall() == [("wal",)]
 
 
@@ -148,7 +143,7 @@ def test_tables_of_a_newer_release_are_left_alone(results, settings):
         "postgresql+nodriver://me:x@hunter2@127.0.0.1/db",
     ],
 )
-def test_a_bad_url_is_explained_without_its_password(settings, url):
+def test_a_bad_url_is_explained_without_its_password(tmp_path, url):
     with pytest.raises(MihariError, match=r"MIHARI_RESULTS_URL|driver") as raised:
-        open_results(replace(settings, results_url=url))
+        open_results(replace(Settings.at(tmp_path), results_url=url))
     assert "hunter2" not in str(raised.value)

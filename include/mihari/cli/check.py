@@ -1,6 +1,6 @@
-"""`mihari check`: try every monitor's source, destination and channels, changing nothing."""
+"""`mihari check`: try the stores and every monitor's source and channels, changing nothing."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from functools import partial
 from typing import Annotated
@@ -10,7 +10,7 @@ import typer
 from mihari.config.loading import find_monitor, monitor_files, monitors_folder
 from mihari.config.monitor import Monitor
 from mihari.config.settings import Settings
-from mihari.config.source import Destination
+from mihari.days import last_complete_day
 from mihari.errors import MihariError
 
 Check = Callable[[], str]
@@ -22,13 +22,14 @@ def check(
         typer.Argument(metavar="[MONITOR]...", help="Names or files. By default, every monitor."),
     ] = None,
 ) -> None:
-    """Check monitors, their connections, queries and channels. Sends and writes nothing."""
+    """Check the stores, and monitors' connections, queries and channels. Changes nothing."""
     folder = monitors_folder()
     names = monitors or [str(path) for path in monitor_files(folder)]
     if not names:
         raise MihariError(f"{folder}: no monitor files; 'mihari init .' writes two to start from")
     settings, now = Settings.from_environment(), datetime.now(UTC)
-    problems = sum(_check_monitor(name, settings, now) for name in names)
+    problems = _report("stores", _store_checks(settings))
+    problems += sum(_check_monitor(name, settings, now) for name in names)
     if problems:
         raise MihariError(f"found {problems} problem{'s' * (problems > 1)}")
     print("No problems found.")
@@ -42,9 +43,13 @@ def _check_monitor(name: str, settings: Settings, now: datetime) -> int:
         print(name)
         _say("PROBLEM", "file", error)
         return 1
-    print(monitor.name)
+    return _report(monitor.name, _checks(monitor, settings, now))
+
+
+def _report(title: str, checks: Iterable[tuple[str, Check]]) -> int:
+    print(title)
     problems = 0
-    for part, try_it in _checks(monitor, settings, now):
+    for part, try_it in checks:
         try:
             _say("ok", part, try_it())
         except MihariError as error:
@@ -57,22 +62,39 @@ def _say(outcome: str, part: str, detail: object) -> None:
     print(f"  {outcome:<8} {part:<12} {detail}", flush=True)
 
 
+def _store_checks(settings: Settings) -> Iterator[tuple[str, Check]]:
+    from mihari.store.migrate import check_results
+    from mihari.store.objects import open_objects
+
+    def check_objects() -> str:
+        open_objects(settings.objects_url).check()
+        return settings.objects_url
+
+    yield "results", partial(check_results, settings.results_url)
+    yield "objects", check_objects
+
+
 def _checks(monitor: Monitor, settings: Settings, now: datetime) -> Iterator[tuple[str, Check]]:
     from mihari.alerts.channels import check_channels
     from mihari.expectation.calendar import public_holidays
     from mihari.orchestration.connections import AirflowConnections
     from mihari.orchestration.schedule import checked_schedule
-    from mihari.sources.databases import open_engine
     from mihari.sources.labels import check_label_table
     from mihari.sources.rows import check_source
-    from mihari.store.destination import DestinationTable
+    from mihari.steps.wait import wait_query_holds
+    from mihari.store.destination import open_destination
 
     connections, today = AirflowConnections(), now.astimezone(monitor.timezone).date()
 
-    def check_destination(place: Destination) -> str:
-        with open_engine(place, settings, connections) as engine:
-            DestinationTable(engine, place.table, monitor.name).check()
-        return f"table {place.table!r}"
+    def check_wait() -> str:
+        yesterday = last_complete_day(now, monitor.timezone)
+        holds = wait_query_holds(monitor, yesterday, settings, connections)
+        return f"the query {'holds' if holds else 'does not hold yet'} for {yesterday}"
+
+    def check_destination() -> str:
+        if destination := open_destination(monitor, settings, connections):
+            destination.check()
+        return str(destination)
 
     def check_holidays() -> str:
         days = public_holidays(monitor, range(today.year, today.year + 1))
@@ -85,8 +107,12 @@ def _checks(monitor: Monitor, settings: Settings, now: datetime) -> Iterator[tup
     if monitor.holidays:
         yield "holidays", check_holidays
     yield "source", partial(check_source, monitor, today, settings, connections)
+    if monitor.wait.query:
+        yield "wait", check_wait
+    if monitor.mats.file:
+        yield "mats", lambda: f"{len(monitor.mats.table):,} listed, in {monitor.mats.file}"
     if monitor.destination:
-        yield "destination", partial(check_destination, monitor.destination)
+        yield "destination", check_destination
     if monitor.labels:
         yield "labels", partial(check_label_table, monitor.labels, settings, connections)
     # One at a time, so that a fault in the first does not hide one in the second.

@@ -67,4 +67,28 @@ class Source(Database, Reading):
 
 
 class Destination(Database):
-    table: str = Field(min_length=1)
+    table: str | None = None
+    # For Parquet files.
+    folder: Location | None = None
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if bool(self.table) == bool(self.folder):
+            raise ValueError("give either 'table' or 'folder'")
+        if self.folder and (self.connection or self.url):
+            raise ValueError("a 'folder' takes no 'connection' or 'url'")
+        return self
+
+
+class Wait(Database):
+    """How long a run waits for its day's rows, and what may tell it that they have all come."""
+
+    hours: float = Field(default=3, ge=0, le=20)
+    # Runs on the source's database, unless this block names another.
+    query: str | None = None
+
+    @model_validator(mode="after")
+    def _database_is_used(self) -> Self:
+        if (self.connection or self.url) and not self.query:
+            raise ValueError("'connection' and 'url' say where the 'query' runs; give one")
+        return self

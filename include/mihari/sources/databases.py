@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from urllib.parse import quote
@@ -16,6 +17,7 @@ from mihari.errors import MihariError, UnavailableError
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _PASSING = re.compile("is locked|deadlock|timeout|timed out", re.IGNORECASE)
+_TURN_SECONDS = 600
 
 
 @contextmanager
@@ -39,7 +41,7 @@ def open_engine(
 def connect(engine: Engine, place: str, fix: str) -> Iterator[Connection]:
     """A connection that commits nothing unasked. `fix` is said when a statement is refused."""
     try:
-        connection = engine.connect()
+        connection = _connected(engine)
     except SQLAlchemyError as error:
         said = _said(error, engine)
         raise UnavailableError(f"{place}: cannot connect to the database: {said}") from None
@@ -57,6 +59,18 @@ def split_table(name: str) -> tuple[str | None, str]:
     """The schema, if any, and the table."""
     schema, _, table = name.rpartition(".")
     return schema or None, table
+
+
+def _connected(engine: Engine) -> Connection:
+    """One process at a time may have a DuckDB file open, and DuckDB does not wait its turn."""
+    deadline = time.monotonic() + _TURN_SECONDS
+    while True:
+        try:
+            return engine.connect()
+        except DBAPIError as error:
+            if "Could not set lock on file" not in str(error.orig) or time.monotonic() > deadline:
+                raise
+        time.sleep(0.25)
 
 
 def _expand(url: str) -> str:

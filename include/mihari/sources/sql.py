@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +13,22 @@ import sqlalchemy as sa
 
 from mihari.config.layouts import Layout
 from mihari.config.settings import Settings
-from mihari.config.source import Source
+from mihari.config.source import Database, Source
 from mihari.connections import Connections
 from mihari.days import DayRange
 from mihari.errors import MihariError
 from mihari.sources import limits
-from mihari.sources.columns import Columns, match_columns
+from mihari.sources.columns import LOADED, Columns, match_columns
 from mihari.sources.databases import connect, open_engine, split_table
 from mihari.sources.sheet import BLOCK_ROWS, Block, Sheet
 from mihari.sources.times import bounds, with_margin
 
 _PARAMETERS = ("start", "end")
+# Over these years, no two ways of writing a time as a number overlap.
+_PLAUSIBLE = DayRange(date(1980, 1, 1), date(2100, 1, 1))
 _STRING_OR_COMMENT = re.compile(r"'[^']*'|\"[^\"]*\"|`[^`]*`|--[^\n]*|/\*.*?\*/", re.DOTALL)
+
+_Filter = sa.ColumnElement[bool]
 
 
 @contextmanager
@@ -45,6 +50,18 @@ def open_sql(
             yield Sheet(name, columns, reader.blocks, firsts=reader.firsts)
 
 
+def query_holds(
+    sql: str, name: str, day: date, database: Database, settings: Settings, connections: Connections
+) -> bool:
+    """Whether the first cell that a query gives for `:day` is true, or not zero."""
+    select = sa.select(sa.text("*")).select_from(_subquery(sql, name, ("day",)))
+    with open_engine(database, settings, connections) as engine:
+        _require_file(engine.url, name, "say where it runs with 'connection' or 'url'")
+        with connect(engine, name, "check the query") as connection:
+            connection.execution_options(postgresql_readonly=True)
+            return bool(connection.scalar(select, {"day": day}))
+
+
 def _require_file(url: sa.URL, name: str, fix: str) -> None:
     """These drivers would create the file."""
     if url.get_backend_name() in ("sqlite", "duckdb") and url.database:
@@ -63,16 +80,21 @@ def _query(source: Source, name: str) -> sa.FromClause:
         sql = source.query_file.read_text("utf-8-sig") if source.query_file else source.query or ""
     except (OSError, UnicodeError) as error:
         raise MihariError(f"{name}: cannot be read ({error}); check 'query_file'") from None
+    return _subquery(sql, name, _PARAMETERS)
+
+
+def _subquery(sql: str, name: str, parameters: tuple[str, ...]) -> sa.FromClause:
     # SQLAlchemy would see parameters in comments and strings, and none in ":start::date".
     sql = _STRING_OR_COMMENT.sub(
         lambda m: " " if m[0][0] in "-/" else m[0].replace(":", r"\:"), sql
     )
-    sql = re.sub(r"(?<![:\\]):(start|end)::", r"(:\1)::", sql).strip().rstrip(";")
+    sql = re.sub(r"(?<![:\\]):(\w+)::", r"(:\1)::", sql).strip().rstrip(";")
     text = sa.text(sql)
     used = text.compile().params
     for parameter in used:
-        if parameter not in _PARAMETERS:
-            raise MihariError(f"{name}: unknown parameter :{parameter}; use :start and :end")
+        if parameter not in parameters:
+            known = " and :".join(parameters)
+            raise MihariError(f"{name}: unknown parameter :{parameter}; use :{known}")
     text = text.bindparams(*(sa.bindparam(parameter, type_=sa.Date) for parameter in used))
     return text.columns().subquery("mihari_source")
 
@@ -91,7 +113,9 @@ class _Reader:
 
     def blocks(self, positions: list[int], days: DayRange | None) -> Iterator[Block]:
         days = days or self.days
-        select = sa.select(*map(self._column, positions)).where(*self._within(days))
+        select = sa.select(*map(self._column, positions))
+        if filters := self._filters(days):
+            select = select.where(sa.or_(*filters))
         return self._stream(select, positions, days)
 
     def firsts(self) -> Iterator[Block]:
@@ -100,21 +124,35 @@ class _Reader:
         keys = self.columns.positions(layout.series, layout.series_id)
         has_id = self._column(self.columns.positions(layout.series_id)[0]).is_not(None)
         groups, when = list(map(self._column, keys)), self._column(time)
-        if within := self._within(days):
-            select = sa.select(*groups, sa.func.min(when)).where(has_id, *within).group_by(*groups)
-        else:
-            select = sa.select(*groups, when).where(has_id).distinct()
-        return self._stream(select, [*keys, time], days)
+        select: Any = sa.select(*groups, when).where(has_id).distinct()
+        if filters := self._filters(days):
+            within, unlike = filters
+            earliest = sa.select(*groups, sa.func.min(when)).where(has_id, within, ~unlike)
+            yield from self._stream(earliest.group_by(*groups), [*keys, time], days)
+            select = select.where(unlike)
+        yield from self._stream(select, [*keys, time], days)
 
     def _column(self, position: int) -> sa.ColumnClause[object]:
         return sa.column(self.header[position])
 
-    def _within(self, days: DayRange) -> list[sa.ColumnElement[bool]]:
-        """A filter in the time column's own type, which one value shows better than a schema."""
+    def _filters(self, days: DayRange) -> tuple[_Filter, _Filter] | None:
+        """For rows within `days`, and for rows whose time is written unlike the first one's.
+
+        The first value shows a column's type better than a schema does. A time that is written
+        otherwise does not sort with it, so it has to be fetched and read.
+        """
         time = self._column(self.columns.taken[self.columns.layout.time][0])
         first = sa.select(time).select_from(self.rows).where(time.is_not(None)).limit(1)
-        edges = bounds(self.connection.scalar(first, _dates(days)), days)
-        return [time >= edges[0], time < edges[1]] if edges else []
+        sample = self.connection.scalar(first, _dates(days))
+        edges, widest = bounds(sample, days), bounds(sample, _PLAUSIBLE)
+        if edges is None or widest is None:
+            return None
+        within = (time >= edges[0]) & (time < edges[1])
+        if isinstance(sample, date) or LOADED in self.header:
+            return within, sa.false()
+        if isinstance(sample, str):
+            return within, time.not_like("____-__-__%")
+        return within, ~time.between(*widest)
 
     def _stream(self, select: Any, positions: list[int], days: DayRange) -> Iterator[Block]:
         select = select.select_from(self.rows).execution_options(yield_per=BLOCK_ROWS)

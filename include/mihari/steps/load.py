@@ -16,6 +16,7 @@ from mihari.errors import MihariError
 from mihari.sources import limits
 from mihari.sources.columns import LOADED
 from mihari.sources.databases import connect, open_engine, split_table
+from mihari.store.types import Name
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +75,7 @@ def _table(monitor: Monitor) -> sa.Table:
         name,
         sa.MetaData(schema=schema),
         sa.Column(layout.time, sa.String(32).with_variant(own_type, "postgresql"), nullable=False),
-        *(sa.Column(key, sa.String(limits.NAME_LENGTH)) for key in keys),
+        *(sa.Column(key, Name(limits.NAME_LENGTH)) for key in keys),
         *(sa.Column(number, sa.Double) for number in layout.numbers),
         sa.Column(LOADED, sa.SmallInteger, server_default="1"),
         *(sa.Index(None, layout.time, key) for key in keys[1:]),

@@ -11,6 +11,7 @@ from sqlalchemy import URL, Connection, NullPool, create_engine, exc, func, make
 
 from mihari.errors import MihariError, UnavailableError
 from mihari.sources.databases import connect
+from mihari.store.folder import FolderObjects
 
 # How long a writer waits its turn. A replay may hold it for minutes.
 _WAIT_SECONDS = 600
@@ -33,15 +34,23 @@ class ResultsDatabase:
             )
         except (ImportError, exc.NoSuchModuleError) as error:
             raise MihariError(f"{self}: {error}. Install that driver, or name another") from None
-        if self._embedded:
-            self._prepare_file()
+        self._unprepared = self._embedded
 
     def __str__(self) -> str:
         # A password may also come in the query string.
         return f"the results store {self._url.set(query={}).render_as_string(hide_password=True)}"
 
+    def is_yet_to_be_made(self) -> bool:
+        """Whether it is a SQLite file that the first use will create."""
+        if not self._embedded or (file := Path(self._url.database or "")).exists():
+            return False
+        FolderObjects(file.parent).check()
+        return True
+
     @contextmanager
     def reading(self) -> Iterator[Connection]:
+        if self._unprepared:
+            self._prepare_file()
         with connect(self._engine, str(self), _FIX) as connection:
             yield connection
 
@@ -57,6 +66,7 @@ class ResultsDatabase:
             # A deferred transaction that reads before it writes would fail instead of waiting.
             connection.exec_driver_sql("BEGIN IMMEDIATE")
         elif connection.dialect.name == "postgresql":
+            connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{_WAIT_SECONDS}s'")
             connection.execute(select(func.pg_advisory_xact_lock(key)))
         else:
             # Without this, writers of different monitors deadlock on the gaps between rows.
@@ -70,8 +80,9 @@ class ResultsDatabase:
             Path(self._url.database or "").parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise MihariError(f"{self}: {error.strerror}. Give it a writable folder") from None
-        with self.reading() as connection:
+        with connect(self._engine, str(self), _FIX) as connection:
             _switch_to_wal(connection)
+        self._unprepared = False
 
 
 def _parse(text: str) -> URL:

@@ -1,5 +1,6 @@
 """The object store in a local or mounted folder."""
 
+import errno
 import os
 import uuid
 from collections.abc import Iterator
@@ -54,6 +55,13 @@ class FolderObjects:
         with suppress(OSError):
             for parent in Path(key).parents[:-1]:
                 (self._root / parent).rmdir()
+
+    def check(self) -> None:
+        with self._explained():
+            root = self._root.absolute()
+            nearest = next(path for path in (root, *root.parents) if path.exists())
+            if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+                raise PermissionError(errno.EACCES, f"cannot write in {nearest}")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

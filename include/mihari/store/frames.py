@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from sqlalchemy import Boolean, Column, ColumnElement, Connection, Date, Double, Select, Table
 
 from mihari.days import DayRange
+from mihari.store.copy import can_copy, copy_rows
 
 # Bounds the Python objects alive at once.
 _BATCH_ROWS = 50_000
+_ARROW_TYPES = {Double: pa.float64(), Boolean: pa.bool_(), Date: pa.date32()}
 
 
 def rows_of(table: Table, monitor: str, days: DayRange | None) -> ColumnElement[bool]:
@@ -22,6 +25,9 @@ def insert_frame(connection: Connection, table: Table, monitor: str, frame: pd.D
     embedded = connection.dialect.name == "sqlite"
     for start in range(0, len(frame), _BATCH_ROWS):
         batch = frame.iloc[start : start + _BATCH_ROWS].assign(monitor=monitor)
+        if can_copy(connection):
+            copy_rows(connection, table, as_arrow(table, monitor, batch))
+            continue
         columns = [_values(batch[column.name], column, embedded) for column in table.columns]
         rows = list(zip(*columns, strict=True))
         if embedded:
@@ -30,6 +36,20 @@ def insert_frame(connection: Connection, table: Table, monitor: str, frame: pd.D
         else:
             names = table.columns.keys()
             connection.execute(table.insert(), [dict(zip(names, r, strict=True)) for r in rows])
+
+
+def as_arrow(table: Table, monitor: str, frame: pd.DataFrame) -> pa.Table:
+    """In the table's own types, even where a column holds only nulls."""
+    frame = frame.assign(monitor=monitor)
+    return pa.table(
+        {
+            name: pa.array(
+                _values(frame[name], column, dates_as_text=False),
+                _ARROW_TYPES.get(type(column.type), pa.string()),
+            )
+            for name, column in table.columns.items()
+        }
+    )
 
 
 def read_frame(connection: Connection, query: Select[Any]) -> pd.DataFrame:

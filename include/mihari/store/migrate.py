@@ -22,22 +22,45 @@ _one_thread = threading.Lock()
 
 
 def migrate(database: ResultsDatabase) -> None:
+    config = _config()
+    current, latest = _revisions(database, config)
+    if current == latest:
+        return
+    # Alembic reads the revision again, so a task that waited for the lock finds nothing to do.
+    with _one_thread, database.writing("migrations") as connection:
+        config.attributes.update(connection=connection, version_table=VERSION_TABLE)
+        command.upgrade(config, "head")
+    log.info("The tables of %s are at revision %s", database, latest)
+
+
+def check_results(url: str) -> str:
+    """One line on the state of the store, which is left as it is."""
+    database = ResultsDatabase(url)
+    current, latest = (
+        (None, "") if database.is_yet_to_be_made() else _revisions(database, _config())
+    )
+    if current is None:
+        return f"{database}: the first run will create its tables"
+    upgrade = f"; the next run will migrate it to {latest}" if current != latest else ""
+    return f"{database}: at revision {current}{upgrade}"
+
+
+def _config() -> Config:
     config = Config()
     folder = Path(__file__).with_name("migrations")
     config.set_main_option("script_location", str(folder).replace("%", "%%"))
+    return config
+
+
+def _revisions(database: ResultsDatabase, config: Config) -> tuple[str | None, str]:
+    """The store's revision, and the latest one."""
     known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
     with database.reading() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         current = context.get_current_revision()
-    if current == known[0]:
-        return
     if current is not None and current not in known:
         raise MihariError(
             f"{database}: a newer Mihari has migrated these tables to revision {current}. "
             "Upgrade Mihari here too"
         )
-    # Alembic reads the revision again, so a task that waited for the lock finds nothing to do.
-    with _one_thread, database.writing("migrations") as connection:
-        config.attributes.update(connection=connection, version_table=VERSION_TABLE)
-        command.upgrade(config, "head")
-    log.info("The tables of %s are at revision %s", database, known[0])
+    return current, known[0]

@@ -21,15 +21,18 @@ class Objects(Protocol):
     def delete(self, key: str) -> None:
         """Deleting a key that is not there does nothing."""
 
+    def check(self) -> None:
+        """Raise if the store is out of reach. Writes nothing."""
 
-def open_objects(url: str) -> Objects:
-    """The store at a folder's path or at `s3://bucket/prefix`."""
+
+def open_objects(url: str, setting: str = "MIHARI_OBJECTS_URL") -> Objects:
+    """The store at a folder's path or at `s3://bucket/prefix`. Errors name `setting`."""
     scheme, has_scheme, place = url.partition("://")
     if not has_scheme:
         return FolderObjects(Path(url).expanduser())
     bucket, _, prefix = place.partition("/")
     if scheme != "s3" or not bucket or "@" in bucket:
-        raise MihariError("MIHARI_OBJECTS_URL: give a folder's path or s3://bucket/prefix")
+        raise MihariError(f"{setting}: give a folder's path or s3://bucket/prefix")
     from mihari.store.s3 import S3Objects  # boto3 is slow to import
 
-    return S3Objects(bucket, prefix)
+    return S3Objects(bucket, prefix, setting)

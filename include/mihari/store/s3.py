@@ -9,10 +9,12 @@ from botocore import exceptions
 from mihari.errors import MihariError, UnavailableError
 from mihari.store.keys import Entry, checked
 
+_PASSING = ("RequestTimeout", "TooManyRequests")
+
 
 class S3Objects:
-    def __init__(self, bucket: str, prefix: str) -> None:
-        self._bucket = bucket
+    def __init__(self, bucket: str, prefix: str, setting: str) -> None:
+        self._bucket, self._setting = bucket, setting
         self._prefix = f"{prefix.strip('/')}/".lstrip("/")
         with self._explained():
             self._client = boto3.Session().client("s3")
@@ -40,20 +42,22 @@ class S3Objects:
         with self._explained():
             self._client.delete_object(Bucket=self._bucket, Key=self._full(key))
 
+    def check(self) -> None:
+        with self._explained():
+            self._client.list_objects_v2(Bucket=self._bucket, Prefix=self._prefix, MaxKeys=1)
+
     def _full(self, key: str) -> str:
         return self._prefix + checked(key)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         place = f"s3://{self._bucket}/{self._prefix}"
-        fix = (
-            "Check MIHARI_OBJECTS_URL, and that the AWS credentials may read, write and list there"
-        )
+        fix = f"Check {self._setting}, and that the AWS credentials may read, write and list there"
         try:
             yield
         except exceptions.ClientError as error:
             code = error.response["Error"]["Code"]
-            if error.response["ResponseMetadata"]["HTTPStatusCode"] >= 500:
+            if error.response["ResponseMetadata"]["HTTPStatusCode"] >= 500 or code in _PASSING:
                 raise UnavailableError(f"{place}: S3 answered {code}") from None
             raise MihariError(f"{place}: S3 answered {code}. {fix}") from None
         except (
