@@ -9,6 +9,7 @@ from mihari.days import DayRange
 from mihari.orchestration.connections import AirflowConnections
 from mihari.simulation.ads import simulate_ads
 from mihari.steps.load import load_rows
+from tests.support.ports import refusing_port
 
 
 @pytest.fixture
@@ -79,3 +80,17 @@ def test_a_folder_without_monitors_does_not_pass(monitors, check):
     code, said = check()
     assert code == 1
     assert "no monitor files" in said
+
+
+def test_the_stores_the_wait_query_and_the_table_of_mats_are_tried(monitors, check, monkeypatch):
+    (monitors / "file").touch()
+    monkeypatch.setenv("MIHARI_OBJECTS_URL", str(monitors / "file" / "objects"))
+    (monitors / "a.yaml").write_text(
+        "kind: mats\nsource: {table: mats}\nmats: {file: absent.csv}\nwait: {query: 'select :dy'}\n"
+    )
+    with refusing_port() as port:
+        monkeypatch.setenv("MIHARI_RESULTS_URL", f"mysql+pymysql://me:hunter2@127.0.0.1:{port}/db")
+        code, said = check()
+    for part in ("results", "objects", "mats", "wait"):
+        assert f"PROBLEM  {part}" in said
+    assert (code, "hunter2" in said) == (1, False)

@@ -81,3 +81,33 @@ def test_a_bad_source_names_the_monitor(command, yesterday, tmp_path, source, wo
     message = err[err.index("error: shop: ") :]
     assert (code, words in message, "Traceback" in err) == (1, True, False)
     assert stored().empty
+
+
+def rewrite(tmp_path, last, campaigns):
+    rows = h.ad_rows(campaigns)
+    rows["time"] += pd.Timedelta(last - LAST)
+    write_rows(rows, "ads", tmp_path / "ads.csv")
+
+
+def test_situation_6_late_data_is_reported_and_makes_no_false_drop(command, yesterday, tmp_path):
+    campaigns = {name: h.campaign(seed) for seed, name in enumerate("abcd")}
+    unloaded = {name: h.altered(campaigns[name], clicks=float("nan")) for name in "ab"}
+    rewrite(tmp_path, yesterday, campaigns | unloaded)
+    assert command("run shop").code == 0
+    assert list(stored()["status"]) == ["no_data", "no_data", "ok", "ok"]
+    assert any("2 of the usual 4 series have no rows" in path.read_text() for path in messages())
+
+
+def test_situation_7_a_restated_day_is_judged_again_by_the_daily_run(command, yesterday, tmp_path):
+    restated = yesterday - pd.Timedelta(days=3)
+
+    def conversions_were(count):
+        days = h.altered(h.campaign(clicks=1000), conversions=[count, 30, 30, 30])
+        rewrite(tmp_path, yesterday, {"Brand": days})
+
+    conversions_were(2)
+    command(f"run shop --to {restated}")
+    assert list(stored()["alert"]) == [True]
+    conversions_were(30)
+    assert command("run shop").code == 0
+    assert list(stored()["alert"]) == [False] * 4

@@ -36,13 +36,15 @@ def test_this_project_has_sound_monitors_and_the_loaders_that_init_writes():
 
 def test_the_tasks_and_their_order(dag):
     assert {task.task_id: task.upstream_task_ids for task in dag.tasks} == {
-        "extract": set(),
+        "wait_for_data": set(),
+        "extract": {"wait_for_data"},
         **{detect: {"extract"} for detect in DETECTS},
         "decide": DETECTS,
         "publish": {"decide"},
         "notify_slack": {"publish"},
         "notify_email": {"publish"},
-        "watcher": {"notify_slack", "notify_email"},
+        "prune": {"publish"},
+        "watcher": {"notify_slack", "notify_email", "prune"},
     }
 
 
@@ -57,6 +59,10 @@ def test_every_task_has_retries_a_timeout_docs_and_gives_way_in_a_backfill(dag):
 
 def test_no_memory_address_makes_each_parse_a_new_version(dag):
     assert " at 0x" not in str(DagSerialization.to_dict(dag))
+
+
+def test_the_sensor_holds_no_worker_between_looks(dag):
+    assert dag.get_task("wait_for_data").reschedule
 
 
 def test_unpausing_starts_one_run_at_most(dag):

@@ -120,10 +120,10 @@ def test_a_failed_family_fails_the_run_but_does_not_silence_the_day(project, sla
 
 def test_bad_input_fails_at_once_and_the_team_is_told_why(project, slack, smtp):
     _, state, unsuccessful = project.run("unloaded", slack, smtp)
-    assert state == unsuccessful["extract"] == "failed"
+    assert state == unsuccessful["wait_for_data"] == "failed"
     for task in (f"{FAMILIES[0]}.detect", "decide", "publish", "notify_slack"):
         assert unsuccessful[task] == "upstream_failed"
-    tries = "SELECT try_number FROM task_instance WHERE task_id = 'extract' AND state = 'failed'"
+    tries = "SELECT try_number FROM task_instance WHERE task_id LIKE 'wait%' AND state = 'failed'"
     assert project.query(tries) == [(1,)]
     for (text,) in (slack.texts, smtp.texts):
         assert "absent" in text

@@ -2,16 +2,27 @@ from datetime import date, timedelta
 
 import pytest
 
-from mihari.config.monitor import Monitor
 from mihari.config.settings import Settings
 from mihari.days import DayRange
-from mihari.orchestration.connections import AirflowConnections
-from mihari.steps.catch_up import MOST_MISSED_DAYS, with_missed_days
+from mihari.steps.catch_up import MOST_MISSED_DAYS, with_earlier_days
 from mihari.steps.run import Run
 from mihari.store.results import open_results
-from mihari.store.tables import verdicts
+from tests.support.judging import monitor_of
+from tests.support.verdicts import frame, verdict
 
 DAY = date(2026, 3, 10)
+
+
+def days_judged(settings, published, **keys):
+    """How many days before DAY the run starts. `published` maps days ago to a status."""
+    results = open_results(settings)
+    for name, ago, status in [("other", 3, "ok"), *(("ads", *one) for one in published.items())]:
+        day = DAY - timedelta(days=ago)
+        results.replace(name, DayRange(day, day), frame(verdict("a", day, status=status)), [])
+    run = Run(monitor_of("ads", name="ads", **keys), DayRange(DAY, DAY), "run", settings, None)
+    days = with_earlier_days(run)
+    assert days.last == DAY
+    return len(days) - 1
 
 
 @pytest.mark.parametrize(
@@ -27,12 +38,15 @@ DAY = date(2026, 3, 10)
     ],
 )
 def test_a_run_starts_after_the_last_day_published(tmp_path, published_days_ago, missed):
-    settings = Settings.at(tmp_path)
-    with open_results(settings).database.writing("verdicts") as connection:
-        for name, ago in [("other", 3), *(("ads", ago) for ago in published_days_ago)]:
-            day = DAY - timedelta(days=ago)
-            row = {"series": "a", "time": str(day), "day": day, "alert": False, "status": "ok"}
-            connection.execute(verdicts.insert().values(monitor=name, **row))
-    monitor = Monitor(name="ads", kind="ads", source={"table": "ads"})
-    run = Run(monitor, DayRange(DAY, DAY), "run", settings, AirflowConnections())
-    assert with_missed_days(run) == DayRange(DAY - timedelta(days=missed), DAY)
+    published = dict.fromkeys(published_days_ago, "ok")
+    assert days_judged(Settings.at(tmp_path), published, rejudge_days=0) == missed
+
+
+@pytest.mark.parametrize(("published", "again"), [(0, 0), (2, 2), (12, 7)])
+def test_the_last_week_is_judged_again_as_far_as_it_was_published(tmp_path, published, again):
+    published = dict.fromkeys(range(1, published + 1), "ok")
+    assert days_judged(Settings.at(tmp_path), published) == again
+
+
+def test_days_whose_data_never_came_count_as_missed(settings):
+    assert days_judged(settings, {11: "ok"} | dict.fromkeys(range(1, 11), "no_data")) == 10

@@ -1,6 +1,7 @@
 """mihari run"""
 
 import uuid
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,8 @@ from mihari.config.settings import Settings
 if TYPE_CHECKING:
     import pandas as pd
 
+    from mihari.steps.run import Run
+
 _LISTED = 20
 
 
@@ -20,25 +23,46 @@ def run(
 ) -> None:
     """Run a monitor's steps without a scheduler.
 
-    With no days given, it judges yesterday and sends the findings. With --from or --to it is a
-    backfill, which sends nothing.
+    With no days given, it does what the daily run does, except wait: it judges yesterday and the
+    days before again, and sends the findings. With --from or --to it is a backfill, which sends
+    nothing.
     """
     found = find_monitor(monitor)
     days = options.complete_days(found, first, last)
 
     from mihari.orchestration.connections import AirflowConnections
     from mihari.steps.notify import notify
+    from mihari.steps.prune import prune
     from mihari.steps.replay import STEPS, replay
     from mihari.steps.run import Run
     from mihari.store.results import open_results
 
-    this = Run(found, days, uuid.uuid4().hex, Settings.from_environment(), AirflowConnections())
+    settings, today = Settings.from_environment(), datetime.now(found.timezone).date()
+    this = Run(found, days, uuid.uuid4().hex, settings, AirflowConnections(), today)
+    backfill = bool(first or last)
+    if not backfill:
+        this = _as_daily(this)
     with progress(len(STEPS)) as begin:
         replay(this, begin)
-    verdicts = open_results(this.settings).verdicts(found.name, days)
-    print(f"{found.name}, {days}: {overview(verdicts)}")
+    verdicts = open_results(this.settings).verdicts(found.name, this.days)
+    print(f"{found.name}, {this.days}: {overview(verdicts)}")
     for channel in ("slack", "email"):
-        print(notify(this, channel, datetime.now(UTC), backfill=bool(first or last)))
+        print(notify(this, channel, datetime.now(UTC), backfill))
+    if not backfill:
+        prune(this, datetime.now(UTC))
+
+
+def _as_daily(run: "Run") -> "Run":
+    from mihari.steps.catch_up import with_earlier_days
+    from mihari.steps.notify import notify_late
+    from mihari.steps.wait import look
+
+    arrival = look(run)
+    if complaint := arrival.complaint(run.monitor.language):
+        print(complaint)
+        notify_late(run, complaint, datetime.now(UTC), backfill=False)
+    run = replace(run, days=arrival.judged(run.days))
+    return replace(run, days=with_earlier_days(run))
 
 
 def overview(verdicts: "pd.DataFrame") -> str:

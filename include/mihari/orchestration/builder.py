@@ -6,7 +6,8 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from airflow.providers.standard.operators.python import PythonOperator
-from airflow.sdk import DAG, Asset, TaskGroup
+from airflow.providers.standard.sensors.python import PythonSensor
+from airflow.sdk import DAG, Asset, Param, TaskGroup
 from airflow.timetables.interval import CronDataIntervalTimetable
 
 from mihari.config.families import FAMILIES
@@ -34,9 +35,9 @@ Days are those of the time zone `{zone}`.
 
 | Run | Judges | Sends |
 |---|---|---|
-| Scheduled | Yesterday, and the days missed since the last one published | Yes |
-| Triggered with no date, or today's | Yesterday | Yes |
+| Scheduled, or triggered with no date | Yesterday, the {again} days before, and any missed | Yes |
 | Triggered for an earlier date | That day | Only if the day is recent |
+| Triggered with `start` and `end` | Those days, in one pass | No |
 | Backfill | The day of each logical date | No |
 
 Running a day again replaces its rows. If the run failed, the log of `watcher` says where and why.
@@ -52,6 +53,7 @@ def build_dag(monitor: Monitor) -> DAG:
             name=monitor.name,
             description=_as_text(monitor.description),
             zone=monitor.timezone,
+            again=monitor.rejudge_days,
         ),
         # With data intervals, the run that judges 5 December has 5 December as its logical date.
         schedule=CronDataIntervalTimetable(checked_schedule(monitor), monitor.timezone.key),
@@ -59,6 +61,10 @@ def build_dag(monitor: Monitor) -> DAG:
         catchup=False,
         max_active_runs=1,
         default_args=_DEFAULTS,
+        params={
+            "start": _day_param("To replay a range of days and send nothing: its first day"),
+            "end": _day_param("The last day of the range. By default, yesterday"),
+        },
         tags={"mihari", monitor.kind},
     ) as dag:
         _add_tasks(dag, monitor)
@@ -67,6 +73,7 @@ def build_dag(monitor: Monitor) -> DAG:
 
 def _add_tasks(dag: DAG, monitor: Monitor) -> None:
     extract = _task("extract", tasks.extract, monitor, minutes=60)
+    _sensor(monitor) >> extract
     decide = _task("decide", tasks.decide, monitor, minutes=60, rule="all_done_min_one_success")
     for family in FAMILIES:
         with TaskGroup(family, tooltip=f"The {family} detectors") as group:
@@ -77,6 +84,7 @@ def _add_tasks(dag: DAG, monitor: Monitor) -> None:
     decide >> publish
     for channel in ("slack", "email"):
         publish >> _task(f"notify_{channel}", tasks.notify, monitor, channel, minutes=15)
+    publish >> _task("prune", tasks.prune, monitor, minutes=60)
     # Leaf tasks decide a run's state, so the only leaf is the one that looks at every task.
     leaves = dag.leaves
     _task("watcher", tasks.watch, monitor, minutes=15, rule="all_done").set_upstream(leaves)
@@ -106,6 +114,27 @@ def _task(
         execution_timeout=timedelta(minutes=minutes),
         trigger_rule=rule,
     )
+
+
+def _sensor(monitor: Monitor) -> PythonSensor:
+    def call() -> bool:
+        with tasks.failing_at_once_on_bad_input():
+            return tasks.wait_for_data(monitor)
+
+    return PythonSensor(
+        task_id="wait_for_data",
+        python_callable=call,
+        doc_md=inspect.getdoc(tasks.wait_for_data),
+        mode="reschedule",
+        poke_interval=timedelta(minutes=5),
+        # The task ends its own wait, so that the run goes on. Airflow's timeout would fail it.
+        timeout=timedelta(days=7),
+        execution_timeout=timedelta(minutes=30),
+    )
+
+
+def _day_param(description: str) -> Param:
+    return Param(None, description, type=["null", "string"], format="date")
 
 
 def _as_text(words: str) -> str:

@@ -6,7 +6,8 @@ Steps are imported inside the tasks, so that parsing a DAG file loads no numeric
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, date, datetime
+from dataclasses import replace
+from datetime import UTC, date, datetime, timedelta
 from typing import TYPE_CHECKING
 
 from airflow.providers.common.compat.sdk import AirflowFailException
@@ -14,14 +15,47 @@ from airflow.sdk import get_current_context
 
 from mihari.config.monitor import Monitor
 from mihari.config.settings import Settings
-from mihari.days import DayRange
+from mihari.days import DayRange, last_complete_day
 from mihari.errors import MihariError, UnavailableError
-from mihari.orchestration.run_days import run_days
+from mihari.orchestration.run_days import is_daily, is_silent, run_days
 
 if TYPE_CHECKING:
     from mihari.steps.run import Run
 
 log = logging.getLogger(__name__)
+
+_LATE_START = timedelta(hours=1)
+
+
+def wait_for_data(monitor: Monitor) -> bool:
+    """Waits until yesterday is loaded in full, holding no worker between two looks.
+
+    When the monitor's `wait.hours` are over, it reports late data, and the run goes on with what
+    can be judged. Backfills and older days do not wait. To stop waiting, mark this task successful.
+
+    **If it fails:** the log names the connection, column or query at fault. Fix that, confirm with
+    `mihari check`, and clear this task with those downstream.
+    """
+    context, now = get_current_context(), datetime.now(UTC)
+    if not _is_daily(monitor):
+        log.info("Only the daily run waits")
+        return True
+    from mihari.steps.notify import notify_late
+    from mihari.steps.wait import look
+
+    run, started = _run(monitor, _days_due(monitor)), context["dag_run"].start_date or now
+    if not context.get("task_reschedule_count"):
+        _report_late_start(run, now)
+    if run.days.last < last_complete_day(started, monitor.timezone):
+        log.info("%s is over a day old, so it is judged as it is", run.days.last)
+        return True
+    arrival = look(run)
+    if not arrival.final and now < started + timedelta(hours=monitor.wait.hours):
+        return False
+    if complaint := arrival.complaint(monitor.language):
+        notify_late(run, complaint, now, backfill=False)
+    _settle_days(arrival.judged(run.days))
+    return True
 
 
 def extract(monitor: Monitor) -> None:
@@ -30,16 +64,15 @@ def extract(monitor: Monitor) -> None:
     **If it fails:** the log names the connection, column or row at fault. Fix that, confirm with
     `mihari check`, and clear this task with those downstream.
     """
-    from mihari.steps.catch_up import with_missed_days
+    from mihari.steps.catch_up import with_earlier_days
     from mihari.steps.extract import extract
 
-    context = get_current_context()
-    days = _days_due(monitor)
-    if context["dag_run"].run_type == "scheduled":
-        days = with_missed_days(_run(monitor, days))
+    days = _days_settled_by("wait_for_data", monitor)
+    if _is_daily(monitor):
+        days = with_earlier_days(_run(monitor, days))
     # Settled once, since publishing changes which days count as missed.
-    context["ti"].xcom_push("days", [str(days.first), str(days.last)])
-    extract(_run(monitor, days))
+    _settle_days(days)
+    extract(replace(_run(monitor, days), extracted=datetime.now(monitor.timezone).date()))
 
 
 def detect(monitor: Monitor, family: str) -> None:
@@ -85,6 +118,19 @@ def notify(monitor: Monitor, channel: str) -> None:
     notify(_extracted_run(monitor), channel, datetime.now(UTC), _is_backfill())
 
 
+def prune(monitor: Monitor) -> None:
+    """Deletes old working files, scores and model files. Only the daily run does so.
+
+    **If it fails:** no result or message is affected, and the next daily run tries again.
+    """
+    if not _is_daily(monitor):
+        log.info("Only the daily run prunes")
+        return
+    from mihari.steps.prune import prune
+
+    prune(_extracted_run(monitor), datetime.now(UTC))
+
+
 def watch(monitor: Monitor) -> None:
     """Fails if any other task failed, so that the run shows as failed, and tells the team.
 
@@ -121,8 +167,40 @@ def failing_at_once_on_bad_input() -> Iterator[None]:
         raise AirflowFailException(str(error)) from None
 
 
+def _report_late_start(run: "Run", now: datetime) -> None:
+    """A run that was cleared is late on purpose, and so is the first after a monitor is added."""
+    from mihari.kinds.words import Phrase
+    from mihari.steps.catch_up import has_run_before
+    from mihari.steps.notify import notify_late
+
+    dag_run = get_current_context()["dag_run"]
+    delay = now - dag_run.run_after
+    first_try = dag_run.run_type == "scheduled" and not getattr(dag_run, "clear_number", 0)
+    if first_try and delay > _LATE_START and has_run_before(run):
+        due = dag_run.run_after.astimezone(run.monitor.timezone)
+        why = Phrase(
+            "The run due at {due:%Y-%m-%d %H:%M} started {hours:hour} late.",
+            "{due:%Y-%m-%d %H:%M}に予定された実行が、{hours}時間遅れて始まりました。",
+        ).say(run.monitor.language, due=due, hours=round(delay / timedelta(hours=1), 1))
+        notify_late(run, why, now, backfill=False)
+
+
 def _is_backfill() -> bool:
-    return bool(get_current_context()["dag_run"].run_type == "backfill")
+    return is_silent(get_current_context()["dag_run"])
+
+
+def _is_daily(monitor: Monitor) -> bool:
+    return is_daily(get_current_context()["dag_run"], monitor.timezone)
+
+
+def _settle_days(days: DayRange) -> None:
+    get_current_context()["ti"].xcom_push("days", [str(days.first), str(days.last)])
+
+
+def _days_settled_by(task_id: str, monitor: Monitor) -> DayRange:
+    """If that task settled none, the days that were due."""
+    days = get_current_context()["ti"].xcom_pull(task_ids=task_id, key="days")
+    return DayRange(*map(date.fromisoformat, days)) if days else _days_due(monitor)
 
 
 def _days_due(monitor: Monitor) -> DayRange:
@@ -130,9 +208,7 @@ def _days_due(monitor: Monitor) -> DayRange:
 
 
 def _extracted_run(monitor: Monitor) -> "Run":
-    """The run as `extract` settled it. If that failed before it could, the days that were due."""
-    days = get_current_context()["ti"].xcom_pull(task_ids="extract", key="days")
-    return _run(monitor, DayRange(*map(date.fromisoformat, days)) if days else _days_due(monitor))
+    return _run(monitor, _days_settled_by("extract", monitor))
 
 
 def _run(monitor: Monitor, days: DayRange) -> "Run":

@@ -1,9 +1,10 @@
-"""Widening a scheduled run to the days that were missed while Airflow was down or failing."""
+"""Widening the daily run: to days that may have been restated, and days that were missed."""
 
 import logging
 from datetime import date, timedelta
+from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
 
 from mihari.days import DayRange
 from mihari.steps.run import Run
@@ -16,25 +17,39 @@ log = logging.getLogger(__name__)
 MOST_MISSED_DAYS = 366
 
 
-def with_missed_days(run: Run) -> DayRange:
-    """The run's days, starting the day after the last one published. A new monitor missed none."""
-    published = _last_published_before(run)
-    missed = (run.days.first - published).days - 1 if published else 0
+def with_earlier_days(run: Run) -> DayRange:
+    """A new monitor has missed no day, and has none to judge again."""
+    since = run.days.last - timedelta(days=run.monitor.rejudge_days)
+    again = _published(run, func.min(verdicts.c.day), verdicts.c.day >= since)
+    first = _first_missed(run)
+    if again and again < first:
+        log.info("Judging the days from %s again, in case they were restated", again)
+    return DayRange(min(first, again or first), run.days.last)
+
+
+def has_run_before(run: Run) -> bool:
+    return _published(run, func.max(verdicts.c.day)) is not None
+
+
+def _first_missed(run: Run) -> date:
+    """A day whose data had not come counts as missed, however long the source was down."""
+    judged = _published(run, func.max(verdicts.c.day), verdicts.c.status != "no_data")
+    missed = (run.days.first - judged).days - 1 if judged else 0
     if missed > MOST_MISSED_DAYS:
         log.warning(
             "Nothing was published since %s, too long ago to catch up on. To judge the days "
             "between, use 'mihari run %s --from DAY --to DAY'",
-            published,
+            judged,
             run.monitor.name,
         )
-        return run.days
+        return run.days.first
     if missed:
-        log.info("Also judging the %d days missed since %s", missed, published)
-    return DayRange(run.days.first - timedelta(days=missed), run.days.last)
+        log.info("Also judging the %d days missed since %s", missed, judged)
+    return run.days.first - timedelta(days=missed)
 
 
-def _last_published_before(run: Run) -> date | None:
+def _published(run: Run, which: ColumnElement[Any], *where: ColumnElement[bool]) -> date | None:
     earlier = (verdicts.c.monitor == run.monitor.name) & (verdicts.c.day < run.days.first)
     with open_results(run.settings).database.reading() as connection:
-        day: date | None = connection.scalar(select(func.max(verdicts.c.day)).where(earlier))
+        day: date | None = connection.scalar(select(which).where(earlier, *where))
     return day

@@ -1,13 +1,17 @@
 """Extract: the source's rows to one panel per block."""
 
 import logging
+from dataclasses import replace
 
 import pandas as pd
 
 from mihari.days import DayRange
 from mihari.errors import MihariError
+from mihari.expectation.calendar import public_holidays
+from mihari.judging.arrival import with_unloaded_unknown
 from mihari.judging.block import BLOCK_DAYS, Block, days_needed
 from mihari.sources.rows import read_rows
+from mihari.steps.lag import lag_allowance
 from mihari.steps.run import Run
 from mihari.steps.workspace import Workspace
 
@@ -15,13 +19,17 @@ log = logging.getLogger(__name__)
 
 
 def extract(run: Run) -> None:
+    # An unknown country should fail this one task, not that of every family.
+    public_holidays(run.monitor, range(0))
     rows = source_rows(run, days_needed(run.monitor, run.days))
+    allow_for_lag = lag_allowance(run, rows)
     workspace = Workspace(run)
     # Scores from an earlier try must not be mistaken for scores of these rows.
     workspace.clear()
     for days in run.days.split(BLOCK_DAYS):
         block = Block.measure(run.monitor, rows, days)
-        workspace.put_block(block)
+        panel = with_unloaded_unknown(block.panel, run.monitor)
+        workspace.put_block(replace(block, panel=allow_for_lag(panel)))
         reported = block.panel.reported[:, block.start :].any(axis=1)
         log.info("%s: %d series reported on %s", run.monitor.name, reported.sum(), days)
 

@@ -86,9 +86,9 @@ def notify_failure(
 
 
 def notify_late(run: Run, why: str, now: datetime, backfill: bool) -> list[Decision]:
-    """Say once for the day that the run or its data is late. `why` is shown as it is."""
+    """Say once for each reason that the run or its data is late. `why` is shown as it is."""
     message = Writer(run.monitor, run.settings).late(why, run.days, run.id)
-    told = [Told(run.days.last, "late")]
+    told = [Told(run.days.last, "late", why[:200])]
     return [_logged(run, _trouble(run, c, message, told, now, backfill)) for c in CHANNELS]
 
 

@@ -1,0 +1,178 @@
+"""Wait: one look at whether a run's last day has been loaded in full."""
+
+import logging
+import math
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from enum import Enum
+
+import numpy as np
+import pandas as pd
+
+from mihari.config.monitor import Language, Monitor
+from mihari.config.settings import Settings
+from mihari.connections import Connections
+from mihari.days import DayRange
+from mihari.judging.arrival import HISTORY_DAYS, Attendance, filled_share
+from mihari.kinds.panel import Cells, Panel
+from mihari.kinds.words import Phrase
+from mihari.periods import Periods
+from mihari.sources.rows import read_rows
+from mihari.sources.sql import query_holds
+from mihari.steps.run import Run
+from mihari.store.objects import open_objects
+
+log = logging.getLogger(__name__)
+
+_DAY = timedelta(days=1)
+# The least share of a usual day that passes for a whole one. Cost varies more than hours do.
+_NEARLY_ALL_COST, _NEARLY_ALL_HOURS = 0.7, 0.9
+
+
+class State(Enum):
+    complete = "complete"
+    # It looks complete, but rows may still be coming.
+    settling = "settling"
+    # The verdicts of such a day tell the team that its data is missing.
+    empty = "empty"
+    # Some series have no rows. The others can be judged.
+    partial = "partial"
+    # No series can be judged yet.
+    unfinished = "unfinished"
+
+
+_COMPLAINTS = {
+    State.partial: Phrase(
+        "Late data for {day}: {detail}. Either they are not loaded or they stopped. "
+        "The other series are judged.",
+        "{day}のデータが遅れています。{detail}。未取り込みか、停止しています。ほかの系列は判定します。",
+    ),
+    State.unfinished: Phrase(
+        "Late data for {day}: {detail}. The day is left for the next run.",
+        "{day}のデータが遅れています。{detail}。この日は次回の実行で判定します。",
+    ),
+}
+_NOT_READY = Phrase("the monitor's wait query does not hold", "待機クエリの条件を満たしていません")
+_ABSENT = Phrase(
+    "{absent} of the usual {due} series have no rows",
+    "通常の{due}系列のうち{absent}系列に行がありません",
+)
+_LOW_COST = Phrase(
+    "most series have at most {percent}% of their usual cost, so either the load is unfinished "
+    "or spending fell",
+    "多くの系列で費用が通常の{percent}%以下です。取り込みが未完了か、支出が減っています",
+)
+_FEW_HOURS = Phrase(
+    "most series have rows for at most {percent}% of their usual hours",
+    "多くの系列で、行のある時間帯が通常の{percent}%以下です",
+)
+
+
+@dataclass(frozen=True)
+class Arrival:
+    day: date
+    state: State
+    detail: str
+    # Whether more waiting would be of no use.
+    final: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.day} is {self.state.value}: {self.detail}"
+
+    def complaint(self, language: Language) -> str | None:
+        """What to report if the wait ends now."""
+        phrase = _COMPLAINTS.get(self.state)
+        return phrase.say(language, day=self.day, detail=self.detail) if phrase else None
+
+    def judged(self, days: DayRange) -> DayRange:
+        """The days to judge if the wait ends now."""
+        if self.state is not State.unfinished:
+            return days
+        return DayRange(min(days.first, self.day - _DAY), self.day - _DAY)
+
+
+def look(run: Run) -> Arrival:
+    day, wait = run.days.last, run.monitor.wait
+    if wait.query and not wait_query_holds(run.monitor, day, run.settings, run.connections):
+        arrival = Arrival(day, State.unfinished, _NOT_READY.say(run.monitor.language))
+    else:
+        arrival = _by_rows(run)
+        arrival = replace(arrival, final=True) if wait.query else arrival
+    log.info("%s: %s", run.monitor.name, arrival)
+    return arrival
+
+
+def wait_query_holds(
+    monitor: Monitor, day: date, settings: Settings, connections: Connections
+) -> bool:
+    wait = monitor.wait
+    database = wait if wait.connection or wait.url else monitor.source
+    name = f"{monitor.name}: wait.query"
+    return query_holds(str(wait.query), name, day, database, settings, connections)
+
+
+def _by_rows(run: Run) -> Arrival:
+    monitor, day = run.monitor, run.days.last
+    panel = _daily_loads(run, DayRange(day - HISTORY_DAYS * _DAY, day + _DAY))
+    at = panel.periods.first_of(day)
+    rows, amount = (np.nansum(panel.values[name][:, at]) for name in ("rows", "amount"))
+    before = _swap_note(run, now := f"{rows:.0f} {amount:.2f}")
+    attendance = Attendance.of(panel, monitor)
+    absent, due = attendance.absent[:, at].sum(), attendance.due[:, at].sum()
+    if not panel.loaded[at]:
+        day_off = not due and panel.loaded[: at - 7].any()
+        return Arrival(day, State.empty, "it has no rows", final=bool(day_off))
+    # A load that has reached the next day is done with this one.
+    vouched_for = bool(monitor.wait.query or panel.loaded[at + 1])
+    if not vouched_for and (shortfall := _shortfall(monitor, panel, attendance, at)):
+        return Arrival(day, State.unfinished, shortfall)
+    if attendance.partial[at]:
+        detail = _ABSENT.say(monitor.language, absent=int(absent), due=int(due))
+        return Arrival(day, State.partial, detail)
+    settled = vouched_for or before == now or (before is None and not absent)
+    detail = f"{rows:,.0f} rows of {panel.reported[:, at].sum():,} series"
+    return Arrival(day, State.complete if settled else State.settling, detail, final=settled)
+
+
+def _shortfall(monitor: Monitor, panel: Panel, attendance: Attendance, at: int) -> str | None:
+    before, share = filled_share(panel.values["amount"], attendance.due)[at - 1 : at + 1]
+    dated = monitor.layout.dated
+    # Rows that say zero are an answer, and so is a second day at the same low level.
+    if not 0 < share < (_NEARLY_ALL_COST if dated else _NEARLY_ALL_HOURS) * np.fmin(before, 1):
+        return None
+    phrase = _LOW_COST if dated else _FEW_HOURS
+    return phrase.say(monitor.language, percent=math.ceil(100 * share))
+
+
+def _daily_loads(run: Run, days: DayRange) -> Panel:
+    """Each series' rows a day, and its amount: an ad's cost, or the hours that the rows reach."""
+    monitor = run.monitor
+    how = {"rows": "sum", "amount": "sum" if monitor.layout.dated else "max"}
+    periods = Periods(days, monitor.timezone)
+    parts = [
+        _loads(rows, monitor).groupby(["series", "time"], observed=True, as_index=False).agg(how)
+        for rows in read_rows(monitor, days, run.settings, run.connections)
+    ]
+    if not parts:
+        nothing = np.zeros((0, len(periods)))
+        return Panel(np.array([], object), periods, nothing > 0, dict.fromkeys(how, nothing))
+    loads = pd.concat(parts).groupby(["series", "time"], observed=True, as_index=False).agg(how)
+    cells = Cells.of(loads, periods)
+    values = {name: cells.total(loads[name].to_numpy(float)) for name in how}
+    return Panel(cells.series, periods, cells.count() > 0, values)
+
+
+def _loads(rows: pd.DataFrame, monitor: Monitor) -> pd.DataFrame:
+    if monitor.layout.dated:
+        return rows.assign(rows=1, amount=rows["cost"])
+    clock = rows["time"].dt.tz_convert(monitor.timezone).dt.tz_localize(None)
+    return rows.assign(rows=1, amount=clock.dt.hour + 1, time=clock.dt.normalize())
+
+
+def _swap_note(run: Run, note: str) -> str | None:
+    """Leave a note for this run's next look, and take the one from its last."""
+    objects = open_objects(run.settings.objects_url)
+    key = f"runs/{run.monitor.name}/{run.id}/last-look"
+    before = objects.get(key)
+    objects.put(key, note.encode())
+    return None if before is None else before.decode()
