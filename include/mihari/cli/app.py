@@ -7,12 +7,14 @@ import typer
 from mihari.cli.check import check
 from mihari.cli.evaluate import evaluate
 from mihari.cli.feedback import feedback
+from mihari.cli.incidents import incidents
 from mihari.cli.init import init
 from mihari.cli.labels import labels
 from mihari.cli.load import load
 from mihari.cli.read import read
 from mihari.cli.run import run
 from mihari.cli.scan import scan
+from mihari.cli.silence import silence
 from mihari.errors import MihariError
 
 app = typer.Typer(
@@ -31,6 +33,8 @@ app.command()(scan)
 app.command()(evaluate)
 app.command()(feedback)
 app.add_typer(labels, name="labels")
+app.add_typer(incidents, name="incidents")
+app.add_typer(silence, name="silence")
 
 
 def main() -> None:

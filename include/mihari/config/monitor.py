@@ -5,13 +5,15 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, model_validator
 
+from mihari.config.calendar import Country, Event
 from mihari.config.channels import Alerts, EmailChannel, SlackChannel
+from mihari.config.families import FAMILIES, Family, Learning
 from mihari.config.labels import LabelTable
 from mihari.config.layouts import LAYOUTS, KindName, Layout
 from mihari.config.mats import Mats
 from mihari.config.rules import Rule
 from mihari.config.section import Section, suggestion
-from mihari.config.source import Destination, Source
+from mihari.config.source import Destination, Source, Wait
 
 Grain = Literal["day", "hour"]
 Aggregate = Literal["mean", "sum"]
@@ -28,10 +30,19 @@ class Monitor(Section):
     timezone: ZoneInfo = ZoneInfo("UTC")
     language: Language = "en"
     schedule: str = "0 8 * * *"
+    wait: Wait = Wait()
+    rejudge_days: int = Field(default=7, ge=0, le=90)
+    keep_scores_days: int = Field(default=400, gt=90, le=36500)
     grain: Grain = "day"
     aggregate: Aggregate = "mean"
     currency: str = Field(default="", max_length=8)
     mats: Mats = Mats()
+    holidays: Country | None = None
+    events: list[Event] = Field(default_factory=list)
+    false_alarms_per_100: float = Field(default=1, ge=0.01, le=10)
+    false_discovery_rate: float = Field(default=0.1, gt=0, le=1)
+    families: tuple[Family, ...] = Field(default=FAMILIES, min_length=1)
+    learning: Learning = Learning()
     rules: list[Rule] = Field(default_factory=list)
     destination: Destination | None = None
     labels: LabelTable | None = None
