@@ -6,7 +6,9 @@ RUN pip install --no-cache-dir --requirement /tmp/requirements.txt
 
 COPY --chown=airflow:root pyproject.toml README.md LICENSE /tmp/mihari/
 COPY --chown=airflow:root include/mihari /tmp/mihari/include/mihari
-RUN pip install --no-cache-dir --no-deps /tmp/mihari
+# For any processor, so that what is compiled here is used on every worker.
+ENV NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR=/opt/airflow/compiled
+RUN pip install --no-cache-dir --no-deps /tmp/mihari && python -m mihari.cli.warm
 
 COPY --chown=airflow:root dags /opt/airflow/dags
 COPY --chown=airflow:root plugins /opt/airflow/plugins

@@ -7,26 +7,35 @@ UV_VERSION := 0.14.0
 UV := .uv/$(UV_VERSION)/bin/uv
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+COMPILED := .venv/.compiled
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 EXPORT := $(UV) export --quiet --locked --no-dev --all-extras --no-emit-project --no-hashes --no-annotate
 
-.PHONY: help setup demo up test test-packaging lint requirements
+.PHONY: help setup demo up compose test test-services test-packaging lint requirements
+.DELETE_ON_ERROR:
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
-setup: $(INSTALLED) ## Install the locked versions into .venv
+setup: $(COMPILED) ## Install the locked versions into .venv, and compile the numeric code
 
-demo: $(INSTALLED) ## Run the ads and mats DAGs through Airflow on simulated data
+demo: $(COMPILED) ## Run the ads and mats DAGs through Airflow on simulated data
 	@$(BIN)/python -m demo.run
 
-up: $(INSTALLED) ## Serve Airflow's UI on loopback, with the demo's runs (PORT=8080)
+up: $(COMPILED) ## Serve Airflow's UI on loopback, with the demo's runs (PORT=8080)
 	@$(BIN)/python -m demo.up $(PORT)
 
-test: $(INSTALLED) ## Run the tests that need no network or system package
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+compose: .env ## Start the Celery deployment of docker-compose.yaml
+	docker compose up --build --detach
+
+test: $(COMPILED) ## Run the tests that need no network or system package
+	$(ONE_THREAD) $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+
+test-services: $(COMPILED) ## Test on database servers and a Celery cluster (SLOW=1 adds the faults)
+	$(ONE_THREAD) $(BIN)/pytest -m 'services$(if $(SLOW),, and not slow)' -n 2 --dist loadfile tests
 
 test-packaging: $(INSTALLED) ## Install the wheel and the git URL elsewhere, and run a DAG from each
-	UV=$(abspath $(UV)) $(BIN)/pytest -m packaging tests/packaging
+	UV=$(abspath $(UV)) $(ONE_THREAD) $(BIN)/pytest -m packaging -n 2 tests/packaging
 
 lint: $(INSTALLED) ## Check style, types, import rules and requirements.txt
 	$(BIN)/ruff check .
@@ -39,14 +48,20 @@ requirements: $(UV) ## Update uv.lock and requirements.txt after a change to pyp
 	$(UV) lock
 	$(EXPORT) > requirements.txt
 
-# Secrets for docker-compose.yaml. Each is in the form of a Fernet key, which suits them all.
+# Secrets for docker-compose.yaml, made on first use. Airflow's key for connections has its own form.
 .env:
-	umask 077 && "$(PYTHON)" -c 'import base64, os, sys; [print(name + "=" + \
-		base64.urlsafe_b64encode(os.urandom(32)).decode()) for name in sys.argv[1:]]' \
-		FERNET_KEY API_SECRET JWT_SECRET POSTGRES_PASSWORD > $@
+	umask 077 && "$(PYTHON)" -c 'import base64, os, sys; \
+		print("FERNET_KEY=" + base64.urlsafe_b64encode(os.urandom(32)).decode()); \
+		[print(name + "=" + os.urandom(32).hex()) for name in sys.argv[1:]]' \
+		API_SECRET JWT_SECRET POSTGRES_PASSWORD RESULTS_PASSWORD REDIS_PASSWORD S3_SECRET > $@
+
+# Numba keeps what it compiled until the file that holds the code changes.
+$(COMPILED): $(INSTALLED) $(shell grep -rl --include='*.py' '^@kernel' include/mihari)
+	$(ONE_THREAD) $(BIN)/python -m mihari.cli.warm
+	@touch $@
 
 $(INSTALLED): pyproject.toml uv.lock | $(UV)
-	$(UV) sync --frozen --inexact $(if $(wildcard $(BIN)/python),,--python "$(PYTHON)")
+	$(UV) sync --frozen --inexact --all-extras $(if $(wildcard $(BIN)/python),,--python "$(PYTHON)")
 	@touch $@
 
 $(UV):

@@ -30,6 +30,21 @@ class Airflow:
     password: str
     processes: dict[str, psutil.Popen]
     http: httpx.Client
+    environment: dict[str, str]
+
+    def start(self, name: str, command: list[str], **variables: str) -> None:
+        """Start `airflow COMMAND`, in its home. It is stopped with the other processes."""
+        environment = self.environment | variables
+        with (self.home / f"{name}.log").open("a") as log:
+            # A session of its own keeps Ctrl-C from it, so that its children are there to list.
+            self.processes[name] = psutil.Popen(
+                ["airflow", *command],
+                env=environment,
+                cwd=environment["AIRFLOW_HOME"],
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
 
     def call(self, method: str, path: str, **body: Any) -> Any:
         answer = self.http.request(method, f"/api/v2/{path}", json=body or None)
@@ -96,23 +111,14 @@ def running(environment: dict[str, str], port: int) -> Iterator[Airflow]:
         "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(passwords),
     }
     with httpx.Client(base_url=url, trust_env=False, timeout=60) as http:
-        airflow = Airflow(home, url, json.loads(passwords.read_text())[USER], {}, http)
+        airflow = Airflow(home, url, json.loads(passwords.read_text())[USER], {}, http, environment)
         try:
-            for name in _SERVICES:
-                airflow.processes[name] = _start(name, environment, home)
+            for name, options in _SERVICES.items():
+                airflow.start(name, [name, *options])
             airflow.wait_until(airflow.log_in, "Airflow to start")
             yield airflow
         finally:
             _stop(list(airflow.processes.values()))
-
-
-def _start(name: str, environment: dict[str, str], home: Path) -> psutil.Popen:
-    with (home / f"{name}.log").open("w") as log:
-        command = ["airflow", name, *_SERVICES[name]]
-        # A session of its own keeps Ctrl-C from it, so that its children are still there to list.
-        return psutil.Popen(
-            command, env=environment, stdout=log, stderr=log, start_new_session=True
-        )
 
 
 def _stop(services: list[psutil.Popen]) -> None:

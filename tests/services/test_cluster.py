@@ -1,0 +1,90 @@
+"""A morning on the Celery cluster. Runs are dear, so the tests look at one sequence of them."""
+
+import pandas as pd
+import pytest
+
+from mihari.days import DayRange
+from mihari.simulation.ads import simulate_ads
+from mihari.simulation.faults import Fault
+from mihari.simulation.mats import simulate_mats
+from tests.services.cluster import WORKERS, YESTERDAY, ZONE, Cluster, ago, final
+from tests.support.servers import sql
+
+pytestmark = pytest.mark.services
+
+BACKFILLED = DayRange(ago(2), ago(1))
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    with Cluster.running(tmp_path, {"ads": "ads", "mats": "mats"}) as cluster:
+        yield cluster
+
+
+def test_daily_runs_a_backfill_and_a_replay(cluster, slack, smtp):
+    cluster.connect(slack, smtp)
+    faults = [
+        Fault("Brand search", "tracking_break", final(1)),
+        Fault("Generic search", "cpc_spike", BACKFILLED),
+    ]
+    ads = simulate_ads(final(90), 4, faults=faults).rows
+    unloaded = (ads["time"] == pd.Timestamp(YESTERDAY)) & ads["series"].str.endswith("search")
+    cluster.load("ads", ads[~unloaded])
+
+    backfilled = backfill_while_the_daily_run_waits(cluster)
+    assert (slack.messages, smtp.messages) == ([], [])
+
+    slack.refuse_next(429, "rate_limited", {"Retry-After": "1"})
+    slack.refuse_next(500, "rollup_error")
+    smtp.refusals.append("451 try later")
+    cluster.load("ads", ads[unloaded])
+    run_mats(cluster)
+    assert cluster.finished("ads") == cluster.finished("mats") == ["success"]
+    assert slack.refusals == smtp.refusals == []
+    for texts in (slack.texts, smtp.texts):
+        assert sorted(("Brand search" in text, "Butter" in text) for text in texts) == [
+            (False, True),
+            (True, False),
+        ]
+
+    replayed = replay_in_one_pass(cluster)
+    pd.testing.assert_frame_equal(replayed, backfilled, rtol=1e-4)
+    assert len(slack.messages) == len(smtp.messages) == 2
+    cluster.assert_published_once("ads", 4 * 3)
+    cluster.assert_published_once("mats", 3)
+    for worker in WORKERS:
+        assert list((cluster.folder / worker).glob("home/logs/dag_id=ads_daily/*/task_id=*"))
+        assert not (cluster.folder / worker / "home/mihari").exists()
+    cluster.assert_no_secret_was_written()
+
+
+def backfill_while_the_daily_run_waits(cluster):
+    cluster.unpause("ads")
+    cluster.wait_until(
+        lambda: cluster.state("ads", "wait_for_data") == "up_for_reschedule", "the sensor to wait"
+    )
+    first, end = map(str, BACKFILLED.instants(ZONE))
+    cluster.command(
+        "backfill", "create", "--dag-id=ads_daily", "--from-date", first, "--to-date", end
+    )
+    assert cluster.finished("ads", "backfill") == ["success"] * len(BACKFILLED)
+    assert cluster.state("ads", "extract") is None
+    verdicts = cluster.results.verdicts("ads")
+    assert set(verdicts["day"]) == set(BACKFILLED)
+    assert "Generic search" in set(verdicts.query("alert")["series"])
+    return verdicts
+
+
+def run_mats(cluster):
+    options = {"zone": ZONE, "closed_on": ago(-1).weekday()}
+    faults = [Fault("Butter", "excess", final(1))]
+    cluster.load("mats", simulate_mats(final(90), 3, faults=faults, **options).rows)
+    cluster.unpause("mats")
+
+
+def replay_in_one_pass(cluster):
+    sql(cluster.results_url, "DELETE FROM mihari_verdicts WHERE day < :day", day=YESTERDAY)
+    conf = {"start": str(BACKFILLED.first), "end": str(BACKFILLED.last)}
+    cluster.airflow.call("POST", "dags/ads_daily/dagRuns", logical_date=None, conf=conf)
+    assert cluster.finished("ads", "manual") == ["success"]
+    return cluster.results.verdicts("ads", BACKFILLED)

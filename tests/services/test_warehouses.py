@@ -1,0 +1,50 @@
+"""A warehouse as both source and destination."""
+
+from dataclasses import replace
+
+import pytest
+
+from mihari.config.settings import Settings
+from mihari.steps.load import load_rows
+from mihari.steps.replay import replay
+from mihari.steps.run import Run
+from mihari.steps.wait import look
+from mihari.store.results import open_results
+from tests.support import histories as h
+from tests.support.judging import final_days, monitor_of
+from tests.support.servers import sql
+
+pytestmark = pytest.mark.services
+
+SHORT = 30
+ROWS = {
+    "ads": h.ad_rows({"広告 '; --": h.altered(h.campaign(count=SHORT), conversions=0, clicks=900)}),
+    "mats": h.mat_rows({"007": h.ending(h.noisy(2000, count=SHORT), 9000)}),
+}
+
+
+@pytest.fixture(params=["duckdb", "postgresql", "mariadb"])
+def url(request, tmp_path):
+    if request.param == "duckdb":
+        return f"duckdb:///{tmp_path / 'warehouse.duckdb'}"
+    return request.getfixturevalue(request.param).new_database()
+
+
+@pytest.mark.parametrize("kind", ROWS)
+def test_rows_are_loaded_waited_for_judged_and_written_back(url, kind, tmp_path):
+    time = monitor_of(kind).layout.time
+    monitor = monitor_of(
+        kind,
+        source={"url": url, "table": "source_rows"},
+        destination={"url": url, "table": "verdicts"},
+        wait={"query": f"select count(*) from source_rows where cast({time} as date) >= :day"},
+    )
+    run = Run(monitor, final_days(2), "first", Settings.at(tmp_path), None)
+    load_rows(monitor, ROWS[kind], run.settings, None)
+    assert look(run).final
+    replay(run)
+    replay(replace(run, days=final_days(1), id="second"))
+    stored = open_results(run.settings).verdicts("test")
+    assert list(stored["alert"]) == [False, True]
+    copied = sql(url, "select series, time, alert, score from verdicts order by time")
+    assert copied == list(stored[["series", "time", "alert", "score"]].itertuples(False, None))
