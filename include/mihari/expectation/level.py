@@ -14,9 +14,9 @@ from mihari.arrays import Bools, Floats, Ints, kernel
 from mihari.expectation.noise import PRIOR_SPREAD, deviation, learn_spread, spread_from
 from mihari.signals import Traits
 
-_KEEP = 0.5 ** (1 / np.array([1.0, 3.0, 9.0, 27.0]))
-# Short halflives have to earn their weight.
-_HANDICAP = np.array([4.0, 2.0, 0.5, 0.0])
+_KEEP = 0.5 ** (1 / np.array([0.5, 2.0, 8.0, 27.0]))
+# Short halflives have to earn their weight, and more so where a level is not apt to wander.
+_HANDICAP = {True: np.array([2.0, 1.0, 0.0, 0.0]), False: np.array([40.0, 18.0, 2.0, 0.0])}
 _LOSS_MEMORY = 0.5 ** (1 / 40)
 _OUTLIER = 3.0
 _CUSUM_SLACK = 1.0
@@ -45,7 +45,8 @@ def track_levels(
 ) -> Levels:
     level, former, slow, gain, spread = np.full((5, *amount.shape), np.nan)
     levels = Levels(level, former, slow, gain, spread, np.zeros(amount.shape, np.bool_))
-    _track_all(amount, exposure, unit, age, traits.counted, traits.patience, traits.pauses, levels)
+    habits = traits.counted, traits.patience, traits.pauses, _HANDICAP[traits.wanders]
+    _track_all(amount, exposure, unit, age, *habits, levels)
     return levels
 
 
@@ -58,6 +59,7 @@ def _track_all(
     counted: bool,
     patience: int,
     pauses: bool,
+    handicap: Floats,
     out: Levels,
 ) -> None:
     totals, weights, losses = np.zeros(4), np.zeros(4), np.zeros(4)
@@ -65,11 +67,11 @@ def _track_all(
         seen = left_at = 0
         squares = periods = cusum = slow_total = slow_weight = 0.0
         former = np.nan
-        shift_began = 0
+        shift_began = outlier_at = 0
         for t in range(amount.shape[1]):
             if age[row, t] <= 0:
                 seen, squares, periods, cusum, former = 0, 0.0, 0.0, 0.0, np.nan
-            level, gain = _blend(totals, weights, losses) if seen else (np.nan, np.nan)
+            level, gain = _blend(totals, weights, losses + handicap) if seen else (np.nan, np.nan)
             spread = spread_from(squares, periods, PRIOR_SPREAD, counted)
             if pauses and level == 0:
                 left_at = t
@@ -103,8 +105,10 @@ def _track_all(
                     )
                 if not outlier:
                     _update(totals, weights, losses, y, n, _variance(level * n, u, spread, counted))
-                if _cusum_step(cusum, z) * cusum <= 0:
+                # A run of outliers is dated from its own start, not from the noise before it.
+                if _cusum_step(cusum, z) * cusum <= 0 or (outlier and t - outlier_at > 2):
                     shift_began = t
+                outlier_at = t if outlier else outlier_at
                 cusum = _cusum_step(cusum, z)
                 needed = 2 if counted and level == 0 else patience
                 if abs(cusum) >= _CUSUM_PER_PERIOD * needed and t - shift_began >= needed - 1:
@@ -134,7 +138,7 @@ def _blend(totals: Floats, weights: Floats, losses: Floats) -> tuple[float, floa
     level = gain = trust = 0.0
     best = losses.min()
     for i in range(4):
-        share = np.exp(-0.4 * (losses[i] - best + _HANDICAP[i]))
+        share = np.exp(-0.25 * (losses[i] - best))
         level += share * totals[i] / weights[i]
         gain += share * (1 - _KEEP[i])
         trust += share

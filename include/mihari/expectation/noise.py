@@ -1,9 +1,9 @@
 """How far an amount is from its expectation, in standard deviations.
 
-A count with mean m, in lumps of `unit`, has variance unit × m + spread × m². Distances are taken
-on the scale that makes this variance constant: like a square root for a few counts, like a
-logarithm for many. They never saturate, and they can be inverted into a band. Any other
-amount has variance `spread`, and `unit` is its least standard deviation.
+A count with mean m, in lumps of `unit`, is taken as negative binomial, with variance
+unit × m + spread × m². Its distance is the signed root of the deviance, which is close to normal
+even for a few counts and never saturates. Any other amount has variance `spread`, and `unit` is
+its least standard deviation.
 """
 
 import numpy as np
@@ -16,18 +16,18 @@ LEAST_SPREAD = 0.05**2
 PRIOR_SPREAD = 0.2**2
 _PRIOR_PERIODS = 3.0
 _MEMORY = 0.5 ** (1 / 28)
-# Adding one count keeps a zero from claiming more than its Poisson probability does. The
-# expectation gets a little less, because the root of a count is below the root of its mean.
-_ADDED, _ADDED_TO_MEAN = 1.0, 0.75
+# A sixth of a count centres the deviance. The mean gets a little too, as it may be zero.
+_ADDED, _ADDED_TO_MEAN = 1 / 6, 0.1
 
 
 @kernel
 def deviation(amount: float, mean: float, unit: float, spread: float, counted: bool) -> float:
     if not counted:
         return float((amount - mean) / max(np.sqrt(spread), unit))
-    seen = np.arcsinh(np.sqrt(spread * (amount / unit + _ADDED)))
-    usual = np.arcsinh(np.sqrt(spread * (mean / unit + _ADDED_TO_MEAN)))
-    return float(2 * (seen - usual) / np.sqrt(spread))
+    seen, usual, shape = amount / unit + _ADDED, mean / unit + _ADDED_TO_MEAN, 1 / spread
+    pooled = np.log1p((seen - usual) / (usual + shape))
+    half = seen * (np.log(seen / usual) - pooled) - shape * pooled
+    return float(np.sign(seen - usual) * np.sqrt(2 * abs(half)))
 
 
 def amount_at(
@@ -35,15 +35,25 @@ def amount_at(
 ) -> Floats:
     """The inverse of `deviation`."""
     if not counted:
-        return mean + deviations * np.maximum(np.sqrt(spread), unit)
-    usual = np.arcsinh(np.sqrt(spread * (mean / unit + _ADDED_TO_MEAN)))
-    seen = np.maximum(usual + deviations * np.sqrt(spread) / 2, 0)
-    return np.maximum(np.sinh(seen) ** 2 / spread - _ADDED, 0) * unit
+        return np.asarray(mean + deviations * np.maximum(np.sqrt(spread), unit))
+    arguments = np.broadcast_arrays(deviations, mean, unit, spread)
+    return _counts_at(*(x.astype(float).ravel() for x in arguments)).reshape(arguments[0].shape)
 
 
 @kernel
-def log_error(amount: float, mean: float, unit: float) -> float:
-    return float(np.log((amount + unit) / (mean + unit)))
+def _counts_at(deviations: Floats, mean: Floats, unit: Floats, spread: Floats) -> Floats:
+    """By bisection."""
+    amounts = np.full(len(mean), np.nan)
+    for i in np.flatnonzero(~np.isnan(mean + spread + unit)):
+        low, high = 0.0, (mean[i] + unit[i]) * (1 + abs(deviations[i])) ** 2 * (1 + spread[i])
+        for _ in range(32):
+            middle = (low + high) / 2
+            if deviation(middle, mean[i], unit[i], spread[i], True) < deviations[i]:
+                low = middle
+            else:
+                high = middle
+        amounts[i] = low
+    return amounts
 
 
 @kernel
@@ -70,7 +80,7 @@ def learn_spread(
             square = min(square, 9 * max(now, unit**2))
         return total * _MEMORY + square, weight * _MEMORY + 1
     counts = max(mean / unit, 1e-9)
-    square = min((log_error(amount, mean, unit) * (1 + 1 / counts)) ** 2, 9 * (now + 1 / counts))
+    square = min(deviation(amount, mean, unit, now, True) ** 2, 9.0) * (now + 1 / counts)
     share = (PRIOR_SPREAD / (PRIOR_SPREAD + 0.25 / counts)) ** 2
     fade = 1 - (1 - _MEMORY) * share
     return total * fade + share * (square - 1 / counts), weight * fade + share

@@ -66,12 +66,12 @@ def _scan(
             if np.isnan(residual[row, t]):
                 continue
             total = weight = squares = 0.0
-            n = runs = 0
+            runs = 0
             for u in range(t, max(t - _LONGEST_ZEROS, -1), -1):
                 if np.isnan(levels.level[row, u]):
                     break
                 if not np.isnan(residual[row, u]):
-                    total, weight, n = total + amount[row, u], weight + scale[row, u], n + 1
+                    total, weight = total + amount[row, u], weight + scale[row, u]
                     squares += scale[row, u] ** 2
                 if runs >= longest and not (follow_zeros and total == 0):
                     break
@@ -82,8 +82,8 @@ def _scan(
                         total / weight, levels.level[row, u], levels.slow[row, u]
                     )
                     mean, noise = usual[runs] * weight, (unit[row, u], spread[row, u])
-                    zs[runs] = _summed(total, mean, *noise, weight**2 / squares, counted)
-                    zs[runs] /= _drift(levels.gain[row, u], n)
+                    periods_in = weight**2 / squares
+                    zs[runs] = _summed(total, mean, *noise, periods_in, levels.gain[row, u], counted)
                 runs += 1
                 if levels.changed[row, u]:
                     break
@@ -115,21 +115,17 @@ def _nearest(rate: float, level: float, slow: float) -> float:
 
 @kernel
 def _summed(
-    total: float, mean: float, unit: float, spread: float, periods: float, counted: bool
+    total: float, mean: float, unit: float, spread: float, n: float, gain: float, counted: bool
 ) -> float:
-    if counted:
-        return deviation(total, mean, unit, spread / periods, True)
-    return deviation(total, mean, unit * np.sqrt(periods), spread * periods, False)
+    """The deviation of a sum of `n` periods.
 
-
-@kernel
-def _drift(gain: float, n: int) -> float:
-    """How much a wandering level widens the error of a sum of `n` periods.
-
-    In the local level model an error moves all later periods by `gain` times itself, which
-    gives the root of the mean of (1 + j × gain)² for j below n.
+    In the local level model an error moves all later periods by `gain` times itself, so the
+    variance grows by the mean of (1 + j × gain)² for j below n. Count noise does not wander.
     """
-    return float(np.sqrt(1 + gain * (n - 1) + gain**2 * (n - 1) * (2 * n - 1) / 6))
+    drift = 1 + gain * (n - 1) + gain**2 * (n - 1) * (2 * n - 1) / 6
+    if counted:
+        return deviation(total, mean, unit, spread * drift / n, True)
+    return deviation(total, mean, unit * np.sqrt(n * drift), spread * n * drift, False)
 
 
 @kernel
