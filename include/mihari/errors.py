@@ -10,3 +10,7 @@ class MihariError(Exception):
 
 class UnavailableError(MihariError):
     """A database or service did not answer. Unlike bad input, this is worth a retry."""
+
+
+class UnreadableModelError(MihariError):
+    """The bytes are damaged, foreign, or would score differently under the installed libraries."""

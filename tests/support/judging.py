@@ -4,6 +4,7 @@ from datetime import date, timedelta
 
 import pandas as pd
 
+from mihari.config.families import FAMILIES
 from mihari.config.monitor import Monitor
 from mihari.days import DayRange
 from mihari.judging.block import Block, measure_panel
@@ -22,8 +23,15 @@ def final_days(count):
     return DayRange(LAST - timedelta(count - 1), LAST)
 
 
+# Fitting takes seconds, so tests of anything else do without it.
+UNLEARNED = {"families": ["statistical", "forecast", "ewm"], "learning": {"combiner": False}}
+LEARNED = {"families": FAMILIES, "learning": {}}
+COMBINED = UNLEARNED | {"learning": {}}
+
+
 def monitor_of(kind, **keys):
-    return Monitor(**{"name": "test", "kind": kind, "source": {"table": "rows"}, **keys})
+    plain = {"name": "test", "kind": kind, "source": {"table": "rows"}}
+    return Monitor(**plain | UNLEARNED | keys)
 
 
 def judge(rows, kind, last=1, **monitor_keys):

@@ -13,9 +13,9 @@ LEARNED_FAMILIES: tuple[Family, ...] = ("neighbours", "boundary", "isolation", "
 
 
 class Learning(Section):
-    """What a monitor fits, and how often."""
+    """What a monitor fits, and how often. Days are judged in blocks of 28, each by one model."""
 
-    every_days: int = Field(default=28, ge=7, le=364)
-    networks_every_days: int = Field(default=112, ge=7, le=728)
+    every_days: int = Field(default=28, gt=0, le=364, multiple_of=28)
+    networks_every_days: int = Field(default=112, gt=0, le=364, multiple_of=28)
     # Without the combiner, the verdict is the general surprise score alone.
     combiner: bool = True

@@ -3,7 +3,7 @@
 from typing import Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from mihari.config.calendar import Country, Event
 from mihari.config.channels import Alerts, EmailChannel, SlackChannel
@@ -64,6 +64,11 @@ class Monitor(Section):
                 fix = suggestion(plain, self.layout.columns)
                 raise ValueError(f"source.columns: {self.kind} have no column {plain!r}; {fix}")
         return self
+
+    @field_validator("families")
+    @classmethod
+    def _each_once(cls, named: tuple[Family, ...]) -> tuple[Family, ...]:
+        return tuple(family for family in FAMILIES if family in named)
 
     @property
     def layout(self) -> Layout:

@@ -69,8 +69,10 @@ def days_needed(monitor: Monitor, days: DayRange) -> DayRange:
 
 def measure_panel(monitor: Monitor, rows: pd.DataFrame, days: DayRange) -> Panel:
     periods = Periods(days, monitor.timezone, monitor.grain)
+    return KINDS[monitor.kind].measure(rows_within(monitor, rows, days), periods, monitor)
+
+
+def rows_within(monitor: Monitor, rows: pd.DataFrame, days: DayRange) -> pd.DataFrame:
     if monitor.layout.dated:
-        inside = rows["time"].between(pd.Timestamp(days.first), pd.Timestamp(days.last))
-    else:
-        inside = rows["time"].between(*days.instants(monitor.timezone), inclusive="left")
-    return KINDS[monitor.kind].measure(rows[inside], periods, monitor)
+        return rows[rows["time"].between(pd.Timestamp(days.first), pd.Timestamp(days.last))]
+    return rows[rows["time"].between(*days.instants(monitor.timezone), inclusive="left")]

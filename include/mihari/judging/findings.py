@@ -66,6 +66,8 @@ def with_condition(
 def agreeing(scores: dict[str, FamilyScores], cells: Bools) -> list[str | None]:
     """For each of the cells, the detectors whose own flag is up."""
     flags = {name: s.flag[cells] for family in scores.values() for name, s in family.items()}
+    if not flags:
+        return [None] * int(cells.sum())
     names = np.array(list(flags))
     return [",".join(names[up]) or None for up in np.transpose(list(flags.values()))]
 

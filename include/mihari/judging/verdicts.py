@@ -8,40 +8,47 @@ from numpy.typing import NDArray
 
 from mihari.arrays import Bools, Floats
 from mihari.config.display import display
-from mihari.config.families import FAMILIES
 from mihari.judging.bands import BAND_COLUMNS, shown_band
 from mihari.judging.block import Block
 from mihari.judging.causes import Together, causes, together
 from mihari.judging.families import FamilyScores
 from mihari.judging.findings import agreeing, finding, with_condition
 from mihari.judging.rules import rule_conditions
-from mihari.judging.surprise import THRESHOLD, surprise
+from mihari.judging.sensitivity import discoveries, feedback_steps, threshold
 from mihari.kinds.kind import Condition
 
 # Each is series by the periods to be judged.
 Columns = dict[str, NDArray[Any]]
 
 
-def verdicts(block: Block, scores: dict[str, FamilyScores]) -> pd.DataFrame:
-    """`scores` holds the families that did not fail."""
-    score = surprise(block.evidence, scores)
-    joint = together(block)
+def verdicts(
+    block: Block,
+    scores: dict[str, FamilyScores],
+    score: Floats,
+    feedback: pd.DataFrame | None = None,
+) -> pd.DataFrame:
+    """`scores` holds the families that did not fail, and `score` combines them."""
+    monitor, joint, steps = block.monitor, together(block), feedback_steps(block, feedback)
     score = np.where(joint.closed, np.minimum(score, 0), score)
     columns = _quiet_columns(block, score)
+    columns["threshold"] = threshold(monitor.false_alarms_per_100, steps)
+    anomalous = score > columns["threshold"]
+    passed = anomalous & discoveries(score, steps, monitor.false_discovery_rate)
+    columns["leads"] = passed | joint.broken
     states = block.kind.conditions(block.panel, block.calendar.may_close)
     _mark_states(block, columns, states)
-    _add_findings(block, columns, (score > THRESHOLD) | joint.broken, joint)
+    _add_findings(block, columns, anomalous | joint.broken, joint)
     for state in states:
         _add_condition(block, columns, state)
     columns["cause"] = causes(block, joint, columns["reason"], columns["alert"])
     for rule in rule_conditions(block):
         _add_condition(block, columns, rule)
-    columns["leads"] |= joint.broken
     columns["detectors"][columns["alert"]] = agreeing(scores, columns["alert"])
     columns["status"][columns["alert"]] = "alert"
     listed = block.panel.age[:, block.start :] >= 0
     frame = pd.DataFrame(keys(block, listed) | {name: x[listed] for name, x in columns.items()})
-    return frame.assign(missing_families=",".join(f for f in FAMILIES if f not in scores) or None)
+    missing = [family for family in monitor.families if family not in scores]
+    return frame.assign(missing_families=",".join(missing) or None)
 
 
 def keys(block: Block, cells: Bools) -> Columns:
@@ -72,7 +79,6 @@ def _quiet_columns(block: Block, score: Floats) -> Columns:
         **{name: np.full(score.shape, np.nan) for name in BAND_COLUMNS},
         "since": np.full(score.shape, None),
         "summary": np.full(score.shape, None),
-        "leads": np.ones(score.shape, bool),
         "stake": np.full(score.shape, np.nan),
         **{name: np.full(score.shape, None) for name in ("at_stake", "detectors", "cause", "name")},
     }
@@ -123,6 +129,7 @@ def _add_condition(block: Block, columns: Columns, condition: Condition) -> None
             columns[name][row, t] = value
     columns["reason"][alerts] = condition.reason
     columns["alert"] |= alerts
+    columns["leads"] |= alerts
     if condition.signal:
         columns["signal"][alerts] = condition.signal
         _show_signals(block, columns, alerts)

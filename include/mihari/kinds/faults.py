@@ -49,3 +49,5 @@ class Fault:
     periods: tuple[int, int]
     # How often it is planted, against the kind's other faults.
     weight: float = 1.0
+    # Given a series' usual values and the fault's length: whether anyone could tell it from noise.
+    matters: Callable[[dict[str, float], int], bool] = lambda usual, periods: True

@@ -14,7 +14,7 @@ from mihari.trailing import trailing_moments
 # Periods from one fault's end to the next one's start, so that baselines can recover.
 _GAPS = (14, 35)
 _USUAL_PERIODS = 28
-_MOST_COPIES = 24
+_MOST_COPIES = 16
 
 
 @dataclass(frozen=True)
@@ -37,22 +37,27 @@ def drill(panel: Panel, eligible: Bools, kinds: Sequence[Fault], wanted: int, se
     """Plant about `wanted` faults, each starting on an eligible cell. `panel` is left as it is."""
     rng = np.random.default_rng(seed)
     rows = len(panel.series)
+    moments = {name: trailing_moments(x, _USUAL_PERIODS, 0) for name, x in panel.values.items()}
+    usual = {name: mean for name, (_, mean, _) in moments.items()}
+    scatter = {name: deviation for name, (_, _, deviation) in moments.items()}
     per_copy = eligible.sum(axis=1) / (np.mean(_GAPS) + 3)
     candidates = np.tile(rng.permutation(np.flatnonzero(per_copy)), _MOST_COPIES)
     chosen = candidates[: np.searchsorted(np.cumsum(per_copy[candidates]), wanted) + 1]
     origin = np.concatenate([np.arange(rows), chosen])
     values = {name: cells[origin] for name, cells in panel.values.items()}
     copies = Panel(panel.series[origin], panel.periods, panel.reported[origin], values, origin)
-    faults = _schedule(eligible[chosen], kinds, rng)
+    faults = _schedule(eligible[chosen], {n: x[chosen] for n, x in usual.items()}, kinds, rng)
     faults["row"] += rows
     planted = np.full(copies.reported.shape, -1)
     for number, (row, first, periods) in enumerate(faults[["row", "first", "periods"]].to_numpy()):
         planted[row, first : first + periods] = number
-    _plant(panel, copies, faults, planted, kinds, rng)
+    _plant(usual, scatter, copies, faults, planted, kinds, rng)
     return Drill(copies, faults.drop(columns="variant"), planted)
 
 
-def _schedule(eligible: Bools, kinds: Sequence[Fault], rng: np.random.Generator) -> pd.DataFrame:
+def _schedule(
+    eligible: Bools, usual: dict[str, Floats], kinds: Sequence[Fault], rng: np.random.Generator
+) -> pd.DataFrame:
     shares = np.cumsum([kind.weight for kind in kinds])
     faults = []
     for row, cells in enumerate(eligible):
@@ -60,7 +65,7 @@ def _schedule(eligible: Bools, kinds: Sequence[Fault], rng: np.random.Generator)
         while first < len(cells):
             kind = kinds[np.searchsorted(shares, rng.uniform(0, shares[-1]))]
             periods = int(_log_uniform(rng, kind.periods[0], kind.periods[1] + 1))
-            if cells[first]:
+            if cells[first] and kind.matters({n: x[row, first] for n, x in usual.items()}, periods):
                 size = _log_uniform(rng, *kind.sizes)
                 faults.append((kind.name, size, rng.random(), row, first, periods))
             first += periods + int(rng.integers(*_GAPS))
@@ -80,14 +85,14 @@ def _log_uniform(rng: np.random.Generator, least: float, most: float) -> float:
 
 
 def _plant(
-    clean: Panel,
+    usual: dict[str, Floats],
+    scatter: dict[str, Floats],
     copies: Panel,
     faults: pd.DataFrame,
     planted: Ints,
     kinds: Sequence[Fault],
     rng: np.random.Generator,
 ) -> None:
-    moments = {name: trailing_moments(x, _USUAL_PERIODS, 0) for name, x in clean.values.items()}
     rows, periods = np.nonzero(planted >= 0)
     of_cell = faults.iloc[planted[rows, periods]]
     for kind in kinds:
@@ -97,8 +102,8 @@ def _plant(
         progress: Floats = (cells[1] - before[1] + 1) / fault["periods"].to_numpy()
         strike = Strike(
             values={name: x[cells] for name, x in copies.values.items()},
-            usual={name: mean[before] for name, (_, mean, _) in moments.items()},
-            scatter={name: deviation[before] for name, (_, _, deviation) in moments.items()},
+            usual={name: x[before] for name, x in usual.items()},
+            scatter={name: x[before] for name, x in scatter.items()},
             size=fault["size"].to_numpy(),
             variant=fault["variant"].to_numpy(),
             progress=progress,

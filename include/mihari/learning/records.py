@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 Status = Literal["fitted", "rejected", "abstained"]
 
@@ -26,3 +26,20 @@ class ModelRecord:
     checksum: str = ""
     libraries: dict[str, str] = field(default_factory=dict)
     fitted_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Stored:
+    content: bytes
+    record: ModelRecord
+
+
+class Fit(NamedTuple):
+    """What fitting gives."""
+
+    content: bytes
+    rows: int
+    parameters: dict[str, Any]
+    metrics: dict[str, Any]
+    # Why it failed its validation, if it did.
+    fault: str | None = None

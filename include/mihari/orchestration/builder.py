@@ -10,7 +10,7 @@ from airflow.providers.standard.sensors.python import PythonSensor
 from airflow.sdk import DAG, Asset, Param, TaskGroup
 from airflow.timetables.interval import CronDataIntervalTimetable
 
-from mihari.config.families import FAMILIES
+from mihari.config.families import LEARNED_FAMILIES
 from mihari.config.monitor import Monitor
 from mihari.orchestration import tasks
 from mihari.orchestration.schedule import checked_schedule
@@ -75,9 +75,13 @@ def _add_tasks(dag: DAG, monitor: Monitor) -> None:
     extract = _task("extract", tasks.extract, monitor, minutes=60)
     _sensor(monitor) >> extract
     decide = _task("decide", tasks.decide, monitor, minutes=60, rule="all_done_min_one_success")
-    for family in FAMILIES:
+    for family in monitor.families:
         with TaskGroup(family, tooltip=f"The {family} detectors") as group:
-            _task("detect", tasks.detect, monitor, family, minutes=60)
+            detect = _task("detect", tasks.detect, monitor, family, minutes=60)
+            if family == "ewm":
+                _task("tune", tasks.tune, monitor, minutes=60) >> detect
+            elif family in LEARNED_FAMILIES:
+                _task("retrain", tasks.retrain, monitor, family, minutes=60) >> detect
         extract >> group >> decide
     publish = _task("publish", tasks.publish, monitor, minutes=60)
     publish.add_outlets([verdicts_asset(monitor)])

@@ -75,6 +75,30 @@ def extract(monitor: Monitor) -> None:
     extract(replace(_run(monitor, days), extracted=datetime.now(monitor.timezone).date()))
 
 
+def tune(monitor: Monitor) -> None:
+    """Chooses the EWM halflife against labels, or against drills until there are enough labels.
+
+    It does so once for each boundary. On other days it finds its choice stored and returns.
+
+    **If it fails:** the verdicts come from the other families and say so. Clear this task with
+    those downstream.
+    """
+    retrain(monitor, "ewm")
+
+
+def retrain(monitor: Monitor, family: str) -> None:
+    """Fits this family's models on the days before the latest boundary, unless they are stored.
+
+    The log says if a model abstains for want of history, or failed its validation and is not used.
+
+    **If it fails:** the verdicts come from the other families and say so. Check that the object
+    store is reachable, then clear this task with those downstream.
+    """
+    from mihari.steps.retrain import retrain
+
+    retrain(_extracted_run(monitor), family)
+
+
 def detect(monitor: Monitor, family: str) -> None:
     """Scores every series with this family's detectors.
 
@@ -89,7 +113,8 @@ def detect(monitor: Monitor, family: str) -> None:
 def decide(monitor: Monitor) -> None:
     """Combines the families' scores and the monitor's rules into one verdict per series and period.
 
-    It runs once every family has finished, if at least one of them succeeded.
+    It runs once every family has finished, if at least one of them succeeded. After a boundary it
+    first fits the combiner, on drills and labels.
     """
     from mihari.steps.decide import decide
 

@@ -6,6 +6,8 @@ import pandas as pd
 
 from mihari.errors import MihariError
 from mihari.judging.verdicts import verdicts
+from mihari.steps.labels import feedback_of
+from mihari.steps.retrain import models_of
 from mihari.steps.run import Run
 from mihari.steps.workspace import Workspace
 
@@ -16,13 +18,14 @@ _LOGGED_ALERTS = 20
 
 def decide(run: Run) -> None:
     """A family that failed is left out, and the verdicts say so."""
-    workspace = Workspace(run)
+    workspace, models = Workspace(run), models_of(run)
+    feedback = feedback_of(run.monitor, run.settings)
     frames = []
     for block in workspace.blocks():
         scores = workspace.family_scores(block.first_day)
         if not scores:
             raise MihariError(f"{run.monitor.name}: every family failed; see their tasks' logs")
-        frames.append(verdicts(block, scores))
+        frames.append(verdicts(block, scores, models.verdict_score(block, scores), feedback))
     found = pd.concat(frames, ignore_index=True)
     workspace.put_verdicts(found)
     counts = ", ".join(f"{n} {status}" for status, n in found["status"].value_counts().items())

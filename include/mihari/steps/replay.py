@@ -1,19 +1,19 @@
 """The steps from extract to publish, in one process."""
 
 from collections.abc import Callable
-from functools import partial
 
-from mihari.config.families import FAMILIES
 from mihari.steps.decide import decide
 from mihari.steps.detect import detect
 from mihari.steps.extract import extract
 from mihari.steps.publish import publish
+from mihari.steps.retrain import retrain_all
 from mihari.steps.run import Run
 from mihari.steps.workspace import Workspace
 
 STEPS: dict[str, Callable[[Run], None]] = {
     "extract": extract,
-    **{family: partial(detect, family=family) for family in FAMILIES},
+    "retrain": retrain_all,
+    "detect": lambda run: detect(run, *run.monitor.families),
     "decide": decide,
     "publish": publish,
 }

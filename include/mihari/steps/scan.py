@@ -6,13 +6,13 @@ from functools import cached_property
 
 import pandas as pd
 
-from mihari.config.families import FAMILIES
 from mihari.config.monitor import Monitor
 from mihari.days import DayRange
 from mihari.judging.bands import bands
 from mihari.judging.block import BLOCK_DAYS, Block
-from mihari.judging.families import score_family
 from mihari.judging.verdicts import verdicts
+from mihari.learning.learner import Learner
+from mihari.learning.models import Models
 from mihari.periods import Periods
 
 # Charts show at least this many days, however few were judged.
@@ -33,7 +33,8 @@ class Scan:
 
     def verdicts(self, part: DayRange) -> pd.DataFrame:
         block = Block.measure(self.monitor, self.rows, part)
-        found = verdicts(block, {f: score_family(block.evidence, f) for f in FAMILIES})
+        scores = {family: self.models.scores(block, family) for family in self.monitor.families}
+        found = verdicts(block, scores, self.models.verdict_score(block, scores))
         return found[found["time"].isin(self._periods.labels[self._first : self._final + 1])]
 
     def bands(self, series: list[str]) -> pd.DataFrame:
@@ -41,6 +42,10 @@ class Scan:
         first = max(whole.first, min(self.parts[0].first, whole.last - timedelta(_CHARTED_DAYS)))
         parts = DayRange(first, whole.last).split(BLOCK_DAYS)
         return pd.concat(bands(Block.measure(self.monitor, self.rows, p), series) for p in parts)
+
+    @cached_property
+    def models(self) -> Models:
+        return Models(Learner(self.monitor, lambda days: self.rows))
 
     @property
     def _first(self) -> int:

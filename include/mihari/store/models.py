@@ -22,7 +22,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.mysql import LONGTEXT
 
-from mihari.learning.records import ModelRecord
+from mihari.learning.records import ModelRecord, Stored
 from mihari.store.objects import Objects
 from mihari.store.results import Results
 from mihari.store.tables import metadata
@@ -60,12 +60,6 @@ models = Table(
     mysql_charset="utf8mb4",
     mariadb_charset="utf8mb4",
 )
-
-
-@dataclass(frozen=True)
-class Stored:
-    content: bytes
-    record: ModelRecord
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,7 @@ verdicts = Table(
     metadata,
     *_period_of_a_series(),
     Column("score", Double),
+    Column("threshold", Double),
     Column("alert", Boolean, nullable=False),
     Column("status", Name(32), nullable=False),
     Column("reason", Name(64)),

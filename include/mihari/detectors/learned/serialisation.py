@@ -10,14 +10,10 @@ from mihari.detectors.learned.algorithm import Floats, filed, under
 from mihari.detectors.learned.detector import Detector, Model
 from mihari.detectors.learned.registry import create
 from mihari.detectors.learned.scaling import Scaling
-from mihari.errors import MihariError
+from mihari.errors import UnreadableModelError
 
 FORMAT = 1
 DIGEST_SIZE = hashlib.sha256().digest_size
-
-
-class UnreadableModelError(MihariError):
-    """The bytes are damaged, foreign, or would score differently under the installed libraries."""
 
 
 def to_bytes(detector: Detector) -> bytes:

@@ -67,15 +67,23 @@ def _cost_creep(strike: Strike) -> None:
     strike.scale("cost", strike.size**strike.progress)
 
 
+def _has_traffic(usual: dict[str, float], days: int) -> bool:
+    return usual["clicks"] >= 10
+
+
+def _converts(usual: dict[str, float], days: int) -> bool:
+    return usual["conversions"] * days >= 4
+
+
 FAULTS: tuple[Fault, ...] = (
-    Fault("tracking_break", _tracking_break, (1, 1), (1, 7), 2),
-    Fault("conversion_drop", _conversion_drop, (2, 10), (2, 10), 2),
-    Fault("double_counting", _double_counting, (2, 3), (2, 7), 0.3),
-    Fault("overspend", _overspend, (1.6, 8), (1, 4), 2),
-    Fault("cpc_spike", _cpc_spike, (1.5, 5), (1, 5), 2.5),
-    Fault("click_flood", _click_flood, (1.6, 8), (1, 4), 2),
-    Fault("delivery_drop", _delivery_drop, (2, 20), (1, 4), 2),
-    Fault("ctr_drop", _lose_clicks, (2, 8), (1, 5), 0.4),
-    Fault("junk_placements", _junk_placements, (3, 30), (1, 4), 0.3),
-    Fault("cost_creep", _cost_creep, (1.6, 4), (5, 10), 0.3),
+    Fault("tracking_break", _tracking_break, (1, 1), (1, 7), 2, _converts),
+    Fault("conversion_drop", _conversion_drop, (2, 10), (2, 10), 2, _converts),
+    Fault("double_counting", _double_counting, (2, 3), (2, 7), 0.3, _converts),
+    Fault("overspend", _overspend, (1.6, 8), (1, 4), 2, _has_traffic),
+    Fault("cpc_spike", _cpc_spike, (1.5, 5), (1, 5), 2.5, _has_traffic),
+    Fault("click_flood", _click_flood, (1.6, 8), (1, 4), 2, _has_traffic),
+    Fault("delivery_drop", _delivery_drop, (2, 20), (1, 4), 2, _has_traffic),
+    Fault("ctr_drop", _lose_clicks, (2, 8), (1, 5), 0.4, _has_traffic),
+    Fault("junk_placements", _junk_placements, (3, 30), (1, 4), 0.3, _has_traffic),
+    Fault("cost_creep", _cost_creep, (1.6, 4), (5, 10), 0.3, _has_traffic),
 )

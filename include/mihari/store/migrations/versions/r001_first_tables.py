@@ -22,6 +22,7 @@ def upgrade() -> None:
         "mihari_verdicts",
         *_period_of_a_series(),
         sa.Column("score", sa.Double),
+        sa.Column("threshold", sa.Double),
         sa.Column("alert", sa.Boolean, nullable=False),
         sa.Column("status", Name(32), nullable=False),
         sa.Column("reason", Name(64)),

@@ -1,0 +1,158 @@
+"""Fit the combiner on a monitor's past, and measure it on fortnights that it has not seen."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from mihari.arrays import Bools, Floats, Ints
+from mihari.config.families import LEARNED_FAMILIES
+from mihari.detectors.series.registry import SERIES_DETECTORS
+from mihari.expectation.evidence import Evidence
+from mihari.judging.families import FamilyScores
+from mihari.judging.sensitivity import threshold
+from mihari.judging.surprise import departure, surprise
+from mihari.learning.boosting import Trees, boost
+from mihari.learning.calibration import Calibration
+from mihari.learning.catches import catches, summary
+from mihari.learning.choosing import choose
+from mihari.learning.combiner import Combiner, capped, family_mean, unsaturated
+from mihari.learning.examples import Examples
+from mihari.learning.features import RESIDUALS, Table, feature_table
+from mihari.learning.past import FOLDS, Past, TooLittleHistoryError
+from mihari.learning.trials import Trial
+from mihari.learning.views import Cells
+
+_LEAST_HEALTHY, _LEAST_FAULTS = 600, 100
+_WEIGHTS = (0.0, 0.25, 0.5)
+# Gives the normalised scores of a learned family's detectors. None of them, if it abstains.
+Scorer = Callable[[Evidence, Cells], list[Floats]]
+
+
+def fit_combiner(
+    past: Past, series_scores: Callable[[], dict[str, FamilyScores]], learned: dict[str, Scorer]
+) -> tuple[Combiner, dict[str, Any]]:
+    """`series_scores` gives the series detectors' scores on the drill's panel."""
+    if (healthy := past.trusted.sum()) < _LEAST_HEALTHY:
+        raise TooLittleHistoryError(f"{healthy} normal periods, and it takes {_LEAST_HEALTHY}")
+    if (faults := len(past.drill.faults)) < _LEAST_FAULTS:
+        raise TooLittleHistoryError(f"room for {faults} drills, and it takes {_LEAST_FAULTS}")
+    fit = _Fit(past, series_scores(), Examples.of(past))
+    trees, raw = fit.cross_fitted()
+    weights = np.array([fit.weight_of(learned.get(family), raw) for family in LEARNED_FAMILIES])
+    for family, weight in zip(LEARNED_FAMILIES, weights, strict=True):
+        if weight:
+            raw = raw + weight * family_mean(learned[family](past.drilled, fit.examples.cells))
+    history, planted = fit.examples.history, fit.examples.planted >= 0
+    combiner = Combiner(
+        trees,
+        weights,
+        # The trees give log odds, and no more than exp(-x) of healthy periods can have odds x.
+        Calibration.of(raw[history], raw[planted], slope=1.0),
+        Calibration.of(fit.surprise[history], fit.surprise[planted]),
+    )
+    return combiner, fit.metrics(combiner, raw)
+
+
+def fault_in_combiner(metrics: dict[str, Any]) -> str | None:
+    caught = metrics["drill"]["by_detector"]
+    if caught["verdict"] < 0.9 * caught["surprise"]:
+        return "it catches {verdict:.0%} of drills, and surprise alone {surprise:.0%}".format(
+            **caught
+        )
+    return None
+
+
+@dataclass(frozen=True)
+class _Fit:
+    past: Past
+    scores: dict[str, FamilyScores]
+    examples: Examples
+
+    @cached_property
+    def table(self) -> Table:
+        return feature_table(self.past.drilled, self.scores, self.examples.chosen)
+
+    @cached_property
+    def surprise(self) -> Floats:
+        return surprise(self.past.drilled, self.scores)[self.examples.cells]
+
+    @cached_property
+    def fold(self) -> Ints:
+        return self.past.fold[self.examples.cells[1]]
+
+    def cross_fitted(self) -> tuple[Trees, Floats]:
+        """The mean of one model for each fold, and each example's score by the one it is new to."""
+        rows, models = self.table.rows, []
+        raw = unsaturated(self.surprise)
+        for fold in range(FOLDS):
+            seen, unseen = (self.fold != fold) & (self.examples.weight > 0), self.fold == fold
+            fault, weight = self.examples.fault[seen], self.examples.weight[seen]
+            models.append(_trees(rows[seen], self.table.rising, fault, weight, seed=fold))
+            raw[unseen] += models[-1].predict(rows[unseen])
+        return Trees.mean(models), raw
+
+    def weight_of(self, scorer: Scorer | None, raw: Floats) -> float:
+        """A learned family counts only if it helps on periods that it was not fitted on."""
+        examples = self.examples
+        cells, days = examples.cells, self.past.days[examples.cells[1]]
+        whole = Trial("drills", self.past.drilled, cells, days, examples.planted)
+        unseen = (self.fold == 0) & ((examples.planted >= 0) | examples.history & ~examples.suspect)
+        wanted = np.flatnonzero(unseen)[whole.keep(unseen).sample(incidents=400, others=2000)]
+        trial = whole.keep(wanted)
+        if not (scorer and len(wanted) and (found := scorer(trial.evidence, trial.cells))):
+            return 0.0
+        tallies = {w: trial.caught(raw[wanted] + w * family_mean(found)) for w in _WEIGHTS}
+        return choose(tallies, default=0.0).chosen
+
+    def metrics(self, combiner: Combiner, raw: Floats) -> dict[str, Any]:
+        past, truth = self.past, self.past.truth
+        gains = dict.fromkeys([RESIDUALS, *self.scores], 0.0)
+        for family, gain in zip(self.table.families, combiner.trees.gain, strict=True):
+            gains[family] += float(gain / (combiner.trees.gain.sum() or 1))
+        added = dict(zip(LEARNED_FAMILIES, combiner.weights.tolist(), strict=True))
+        return {
+            "rows": int((self.examples.weight > 0).sum()),
+            "family_weights": gains | added,
+            "labelled_faults": int((truth.fault & past.usable).sum()),
+            "labelled_healthy": int(past.vouched.sum()),
+            "drill": self._drill(combiner, raw),
+        }
+
+    def _drill(self, combiner: Combiner, raw: Floats) -> dict[str, Any]:
+        past, examples, cells = self.past, self.examples, self.examples.cells
+        per_day = past.block.panel.periods.per_day
+        score = capped(combiner.rarity(raw, self.surprise), departure(past.drilled)[cells], per_day)
+        alert = score > threshold(past.block.monitor.false_alarms_per_100)
+        healthy = examples.history & ~examples.suspect
+        rate = float(alert[healthy].mean())
+        others = {"verdict": score, "surprise": self.surprise} | {
+            name: self.scores[detector.family][name].score[cells]
+            for name, detector in SERIES_DETECTORS.items()
+            if detector.family in self.scores
+        }
+
+        def delays(flags: Bools) -> Floats:
+            return catches(past.drill.faults, examples.planted, cells[1], flags)
+
+        def share_caught(found: Floats) -> float:
+            found = np.nan_to_num(found, nan=-1.0)
+            cut = np.quantile(found[healthy], 1 - max(rate, 0.005))
+            return float(np.isfinite(delays(found > cut)).mean())
+
+        return summary(past.drill.faults, delays(alert) / per_day) | {
+            "false_alarms_per_100": 100 * per_day * rate,
+            "by_detector": {name: share_caught(found) for name, found in others.items()},
+        }
+
+
+def _trees(rows: Floats, rising: Bools, fault: Bools, weight: Floats, seed: int) -> Trees:
+    def loss(scores: Floats) -> tuple[Floats, Floats]:
+        chance = expit(scores)
+        return weight * (chance - fault), weight * chance * (1 - chance)
+
+    odds = (weight[fault].sum() + 1) / (weight[~fault].sum() + 1)
+    return boost(rows, rising, np.full(len(rows), np.log(odds)), loss, seed=seed)
