@@ -14,6 +14,7 @@ def verdict(series, day=DAY, **fields):
         "time": day.isoformat(),
         "day": day,
         "score": 0.5,
+        "threshold": 2.5,
         "alert": False,
         "status": "ok",
         "reason": None,
