@@ -40,11 +40,12 @@ def test_findings_are_ranked_by_stake_and_say_what_why_and_since_when(both, slac
         ),
         fine("Healthy", 0),
     )
-    assert slack.texts[0].splitlines()[:5] == [
+    assert slack.texts[0].splitlines()[:6] == [
         "ads: 3 findings for 2026-03-09",
         "🔴 Conversion tracking may be broken",
         "Brand: 0 conversions from 412 clicks; about 12 expected",
-        "about 12 conversions lost · since 2026-03-08 · seen by z score, hotelling",
+        "About 12 conversions lost",
+        "since 2026-03-08 · seen by z score, hotelling",
         f"<{LINK}3|Incident 3>",
     ]
     [mail] = smtp.messages

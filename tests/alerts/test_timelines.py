@@ -7,6 +7,7 @@ import pytest
 
 from mihari.days import DayRange
 from mihari.errors import MihariError, UnavailableError
+from mihari.steps.labels import add_label, retract_label
 from mihari.steps.notify import notify
 from tests.support.timeline import Timeline, bad, day, drawn, fine, morning_after
 
@@ -115,6 +116,18 @@ def test_reminders_follow_the_repeat_interval_unless_acknowledged(tmp_path, slac
     ]
 
 
+def test_an_incident_labelled_a_false_alarm_stops_reminding(settings, slack):
+    ads = Timeline.at(settings, slack={"connection": slack.connection}, alerts={"repeat_days": 1})
+    who = {"author": "aiko", "now": morning_after(0)}
+    ads.daily(bad("Brand", 0), bad("Boots", 0))
+    for series, label in (("Brand", "false_alarm"), ("Boots", "false_alarm"), ("Boots", "real")):
+        add_label(ads.monitor, settings, series, ads.run().days, label, **who)
+    ads.daily(bad("Brand", 1), bad("Boots", 1))
+    retract_label(ads.monitor, settings, 1, **who)
+    ads.daily(bad("Brand", 2), bad("Boots", 2))
+    assert [("Brand" in t, "Boots" in t) for t in slack.texts[1:]] == [(False, True), (True, True)]
+
+
 def test_a_sale_silenced_in_advance_is_stored_but_not_sent(ads, slack):
     sale = DayRange(day(1), day(3))
     ads.silences.add("Sale*", sale, "spring sale", "aiko", morning_after(-5), exact=False)
@@ -195,6 +208,8 @@ def test_a_stopped_campaign_and_a_quiet_mat_are_each_reported_once(ads, slack):
     assert headlines(slack) == ["2 findings for 2026-03-09", "1 finding for 2026-03-18"]
     assert "Mat" not in slack.texts[1]
     assert [one.state for one in ads.incidents.find()] == ["open"] * 3
+    assert ads.daily(fine("Healthy", 40)) == ["no_findings"]
+    assert ads.incidents.find(["open"]) == []
 
 
 def test_lesser_alerts_are_listed_once_and_announced_when_they_lead(ads, slack):

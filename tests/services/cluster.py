@@ -50,6 +50,8 @@ _MONITOR = """
 kind: {kind}
 timezone: {zone}
 schedule: {due.minute} {due.hour} * * *
+families: {families}
+learning: {{combiner: false}}
 source: {{connection: warehouse, table: {name}}}
 destination: {{connection: warehouse, table: {name}_verdicts}}
 slack: {{connection: test_slack}}
@@ -134,7 +136,7 @@ class Cluster:
     @classmethod
     @contextmanager
     def running(cls, folder, monitors):
-        """`monitors` maps names to kinds. Their DAGs are paused, and were due a minute ago."""
+        """`monitors` maps names to a kind and families. Their DAGs are paused, and already due."""
         with ExitStack() as stack:
             servers = [stack.enter_context(kind.running()) for kind in (PostgreSQL, Redis)]
             (s3 := S3()).start()
@@ -202,7 +204,7 @@ class Cluster:
         return getattr(self.tasks(name).get(task_id), "state", None)
 
     def wait_until(self, happened, what):
-        self.airflow.wait_until(happened, what, seconds=1500)
+        self.airflow.wait_until(happened, what, seconds=900)
 
     def finished(self, name, run_type="scheduled"):
         def over():
@@ -277,8 +279,8 @@ class Cluster:
         for folder in ("include/monitors", "home/config", "tmp"):
             (machine / folder).mkdir(parents=True)
         (machine / "home/config/airflow_local_settings.py").write_text(_POLICY)
-        for name, kind in monitors.items():
-            text = _MONITOR.format(name=name, kind=kind, zone=ZONE, due=_DUE)
+        for name, (kind, *families) in monitors.items():
+            text = _MONITOR.format(name=name, kind=kind, families=families, zone=ZONE, due=_DUE)
             (machine / f"include/monitors/{name}.yaml").write_text(text)
 
     def _variables(self, machine):

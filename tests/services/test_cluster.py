@@ -17,7 +17,8 @@ BACKFILLED = DayRange(ago(2), ago(1))
 
 @pytest.fixture
 def cluster(tmp_path):
-    with Cluster.running(tmp_path, {"ads": "ads", "mats": "mats"}) as cluster:
+    monitors = {"ads": ("ads", "isolation"), "mats": ("mats", "statistical")}
+    with Cluster.running(tmp_path, monitors) as cluster:
         yield cluster
 
 
@@ -27,7 +28,7 @@ def test_daily_runs_a_backfill_and_a_replay(cluster, slack, smtp):
         Fault("Brand search", "tracking_break", final(1)),
         Fault("Generic search", "cpc_spike", BACKFILLED),
     ]
-    ads = simulate_ads(final(90), 4, faults=faults).rows
+    ads = simulate_ads(final(150), 4, faults=faults).rows
     unloaded = (ads["time"] == pd.Timestamp(YESTERDAY)) & ads["series"].str.endswith("search")
     cluster.load("ads", ads[~unloaded])
 
@@ -72,18 +73,20 @@ def backfill_while_the_daily_run_waits(cluster):
     verdicts = cluster.results.verdicts("ads")
     assert set(verdicts["day"]) == set(BACKFILLED)
     assert "Generic search" in set(verdicts.query("alert")["series"])
+    assert sql(cluster.results_url, "SELECT DISTINCT status FROM mihari_models") == [("fitted",)]
     return verdicts
 
 
 def run_mats(cluster):
     options = {"zone": ZONE, "closed_on": ago(-1).weekday()}
-    faults = [Fault("Butter", "excess", final(1))]
+    faults = [Fault("Butter", "excess", final(1), size=8)]
     cluster.load("mats", simulate_mats(final(90), 3, faults=faults, **options).rows)
     cluster.unpause("mats")
 
 
 def replay_in_one_pass(cluster):
     sql(cluster.results_url, "DELETE FROM mihari_verdicts WHERE day < :day", day=YESTERDAY)
+    sql(cluster.results_url, "DELETE FROM mihari_models")
     conf = {"start": str(BACKFILLED.first), "end": str(BACKFILLED.last)}
     cluster.airflow.call("POST", "dags/ads_daily/dagRuns", logical_date=None, conf=conf)
     assert cluster.finished("ads", "manual") == ["success"]

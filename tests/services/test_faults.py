@@ -15,11 +15,12 @@ CAMPAIGNS = 4
 
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
-    monitors = dict.fromkeys(["killed", "cut_off", "backfilled"], "ads")
+    monitors = dict.fromkeys(["cut_off", "backfilled"], ("ads", "statistical"))
+    monitors["killed"] = ("ads", "isolation")
     with Cluster.running(tmp_path_factory.mktemp("cluster"), monitors) as cluster:
         faults = [Fault("Brand search", "tracking_break", final(1))]
         for name in monitors:
-            cluster.load(name, simulate_ads(final(90), CAMPAIGNS, faults=faults).rows)
+            cluster.load(name, simulate_ads(final(150), CAMPAIGNS, faults=faults).rows)
         yield cluster
 
 
@@ -115,8 +116,9 @@ def test_s3_goes_away_the_database_restarts_and_slack_answers_410(cluster, slack
 
 def test_ten_days_are_backfilled_at_once_and_the_daily_run_passes_them(cluster, slack, smtp):
     first, end = map(str, DayRange(ago(20), ago(11)).instants(ZONE))
-    days = "--from-date", first, "--to-date", end
-    cluster.command("backfill", "create", "--dag-id=backfilled_daily", *days)
+    # The request that the UI's form makes.
+    days = {"from_date": first, "to_date": end}
+    cluster.airflow.call("POST", "backfills", dag_id="backfilled_daily", **days)
     cluster.unpause("backfilled")
     cluster.wait_until(
         lambda: cluster.runs("backfilled", "backfill") == ["running"] * 10, "ten runs at once"

@@ -103,6 +103,16 @@ def test_when_two_join_the_older_survives_with_the_acknowledgement(ads):
     assert ads.incidents.get(1).status == "continuing"
 
 
+@pytest.mark.parametrize("order", [(0, 28, 57, 86), (86, 57, 28, 0), (57, 0, 86, 28)])
+def test_an_incident_lapses_when_its_series_is_not_judged_for_28_days(ads, order):
+    for n in order:
+        ads.publish(bad("a", n) if n < 86 else fine("other", n))
+    found = sorted((one.first_day, one.last_day, one.lapsed) for one in ads.incidents.find())
+    assert found == [(day(0), day(28), True), (day(57), day(57), True)]
+    ads.publish(bad("a", 85))
+    assert [one.first_day for one in ads.incidents.find(["open"])] == [day(57)]
+
+
 def test_the_hour_that_the_clocks_repeat_is_in_order(ads):
     early, late = "2026-03-09T02:00:00+02:00", "2026-03-09T02:00:00+01:00"
     ads.publish(bad("a", 0, time=early, since=early), fine("a", 0, time=late))

@@ -22,7 +22,7 @@ def payload(message: Message) -> dict[str, Any]:
         if len(json.dumps(blocks, ensure_ascii=False)) <= _MAX_CHARACTERS:
             break
     # The text is what a phone's notification shows.
-    first = [one_line(f"{one.name}: {one.summary}", 300) for one in message.findings[:1]]
+    first = [one_line(one.lines[0], 300) for one in message.findings[:1]]
     return {"text": escaped("\n".join([message.title, *first])), "mrkdwn": False, "blocks": blocks}
 
 
@@ -48,7 +48,7 @@ def _blocks(message: Message, shown: int) -> Iterator[Block]:
 
 
 def _finding(finding: Finding) -> Iterator[Block]:
-    yield _section(f"{_MARKS[finding.severity]} {finding.title}\n{finding.name}: {finding.summary}")
+    yield _section("\n".join([f"{_MARKS[finding.severity]} {finding.title}", *finding.lines]))
     small_print = [_plain(finding.small_print)] if finding.small_print else []
     yield _context(*small_print, _link(finding.link))
 

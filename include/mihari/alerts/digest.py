@@ -95,7 +95,7 @@ class Writer:
             severity="critical" if critical else "warning",
             name=self._few(names),
             summary=one_line((alert.cause if together else alert.summary) or fault, 300),
-            at_stake=at_stake,
+            at_stake=at_stake[:1].upper() + at_stake[1:],
             details=tuple(self._details(group, alert, span)),
             link=Link(self._say("incident", n=top.incident.id), self._url(top.incident)),
             alert=alert,

@@ -57,8 +57,12 @@ class Finding:
     chart: Chart | None = None
 
     @property
+    def lines(self) -> list[str]:
+        return list(filter(None, [f"{self.name}: {self.summary}", self.at_stake]))
+
+    @property
     def small_print(self) -> str:
-        return " · ".join(filter(None, [self.at_stake, *self.details]))
+        return " · ".join(self.details)
 
 
 @dataclass(frozen=True)
@@ -94,7 +98,7 @@ class Message:
         yield from (self.title, *self.notes)
         for one in self.findings[:shown]:
             heading = f"[{say(self.language, one.severity)}] {one.title}"
-            lines = [heading, f"{one.name}: {one.summary}", one.small_print, _as_text(one.link)]
+            lines = [heading, *one.lines, one.small_print, _as_text(one.link)]
             yield "\n".join(filter(None, lines))
         yield self.rest(len(self.findings), shown)
         for listing in self.listings:

@@ -11,11 +11,13 @@ from sqlalchemy import Connection
 from mihari.alerts.news import FOLLOWED_DAYS, OWED_DAYS, news, news_of, with_causes_leading
 from mihari.alerts.routes import Way
 from mihari.alerts.updates import Update, update
+from mihari.config.labels import FAULTS
 from mihari.config.monitor import Monitor
 from mihari.days import DayRange
 from mihari.incidents.alert import Alert, instant
 from mihari.incidents.incident import Incident
 from mihari.incidents.silence import Silence
+from mihari.store import ledger
 from mihari.store.deliveries import Told
 from mihari.store.news import News, NewsBook, Standing, alerts_on, gaps_on
 from mihari.store.results import Results
@@ -87,7 +89,7 @@ class Owed:
         by_incident = self._by_incident(owed)
         for incident in self._incidents:
             own, history = by_incident[incident.id], self._history.get(incident.id, [])
-            found = update(incident, own, history, self.way.monitor)
+            found = update(incident, own, history, self.way.monitor, self._is_seen(incident))
             if found and (found.alert or not self._ends_in_silence(incident)):
                 yield found, [news_of(alert) for alert in own]
 
@@ -124,6 +126,11 @@ class Owed:
     def _is_silenced(self, alert: Alert) -> bool:
         return any(one.covers(alert.series, alert.day, alert.name) for one in self._silences)
 
+    def _is_seen(self, incident: Incident) -> bool:
+        first, last = incident.first_day, incident.last_day
+        labels = [name for a, b, name in self._labels[incident.series] if a <= last and first <= b]
+        return bool(incident.acknowledged_by or (labels and labels[-1] not in FAULTS))
+
     def _ends_in_silence(self, incident: Incident) -> bool:
         day = incident.ended_day or incident.last_day
         return any(one.covers(incident.series, day, incident.name) for one in self._silences)
@@ -152,6 +159,15 @@ class Owed:
     def _silences(self) -> list[Silence]:
         since = self._since(FOLLOWED_DAYS)
         return [one for one in self.results.silences(self._monitor).all() if one.last >= since]
+
+    @cached_property
+    def _labels(self) -> dict[str, list[tuple[date, date, str]]]:
+        """Each series' stored labels that stand, oldest first."""
+        entries = ledger.Ledger(self.results.database, ledger.labels, self._monitor).entries()
+        found = defaultdict(list)
+        for one in ledger.in_effect(entries, None).to_dict("records"):
+            found[one["series"]].append((one["first"], one["last"], one["label"]))
+        return found
 
     @cached_property
     def _incidents(self) -> list[Incident]:

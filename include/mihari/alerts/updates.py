@@ -36,26 +36,33 @@ class Update:
 
 
 def update(
-    incident: Incident, owed: Sequence[Alert], history: Sequence[Told], monitor: Monitor
+    incident: Incident, owed: Sequence[Alert], history: Sequence[Told], monitor: Monitor, seen: bool
 ) -> Update | None:
-    """`owed` holds its leading alerts that the channel has not yet been weighed against."""
+    """`owed` holds its leading alerts that the channel has not yet been weighed against.
+
+    It is `seen` once someone has acknowledged it, or labelled it a false alarm.
+    """
     said = [told for told in history if told.topic != "listed"]
     if not said:
-        wanted = owed and not incident.acknowledged_by
-        return Update("opened", incident, _worst(owed, monitor)) if wanted else None
+        return Update("opened", incident, _worst(owed, monitor)) if owed and not seen else None
     standing = next(told for told in reversed(said) if told.topic != "corrected")
     if standing.topic == "resolved":
         owed = [alert for alert in owed if instant(alert.time) > instant(standing.last or "")]
     if owed and standing.topic not in _SHOWN:
         return Update("opened", incident, _worst(owed, monitor))
-    topic, alert = _follow_up(incident, owed, said, standing.topic, monitor)
+    topic, alert = _follow_up(incident, owed, said, standing.topic, monitor, seen)
     return Update(topic, incident, alert, said[-1], _thread(incident, said)) if topic else None
 
 
 def _follow_up(
-    incident: Incident, owed: Sequence[Alert], said: list[Told], standing: str, monitor: Monitor
+    incident: Incident,
+    owed: Sequence[Alert],
+    said: list[Told],
+    standing: str,
+    monitor: Monitor,
+    seen: bool,
 ) -> tuple[str | None, Alert | None]:
-    if standing == "withdrawn":
+    if standing == "withdrawn" or incident.lapsed:
         return None, None
     if incident.state != "open" and incident.state != standing:
         return incident.state, None
@@ -63,7 +70,7 @@ def _follow_up(
     if worse := [alert for alert in owed if _is_worse(alert, shown, monitor)]:
         return "worsened", _worst(worse, monitor)
     latest = max(owed, key=lambda alert: instant(alert.time), default=None)
-    if latest and not incident.acknowledged_by and _is_due(latest, shown, monitor):
+    if latest and not seen and _is_due(latest, shown, monitor):
         return "reminder", latest
     first, last = instant(said[-1].first or ""), instant(said[-1].last or "")
     shortened = instant(incident.first) > first or instant(incident.last) < last

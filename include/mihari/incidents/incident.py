@@ -39,6 +39,11 @@ class Incident:
     acknowledged_by: str | None = None
 
     @property
+    def lapsed(self) -> bool:
+        """Whether it was resolved only because its series is no longer judged."""
+        return self.state == "resolved" and self.ended is None
+
+    @property
     def status(self) -> str:
         """opened, continuing, worsened, acknowledged, resolved or withdrawn."""
         if self.state != "open":

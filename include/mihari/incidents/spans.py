@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 from typing import NamedTuple
 
 from mihari.incidents.alert import Alert, instant, is_worse
 from mihari.incidents.incident import Incident
+
+# Campaigns end and mats are retired. Their incidents must not stay open for ever.
+_LAPSES_AFTER = timedelta(days=28)
 
 
 class Healthy(NamedTuple):
@@ -17,24 +20,37 @@ class Healthy(NamedTuple):
 @dataclass(frozen=True)
 class Span:
     alerts: list[Alert]
-    ended: Healthy | None
+    # A span that has lapsed has the day alone, since no healthy period ended it.
+    ended: str | None = None
+    ended_day: date | None = None
 
     def overlaps(self, first: str, last: str) -> bool:
         own_first, own_last = self.alerts[0].time, self.alerts[-1].time
         return instant(own_first) <= instant(last) and instant(first) <= instant(own_last)
 
 
-def spans(judged: Iterable[Alert | Healthy]) -> Iterator[Span]:
-    """Only a healthy period ends a span. One that was not judged is simply absent."""
+def spans(judged: Iterable[Alert | Healthy], latest: date) -> Iterator[Span]:
+    """A span ends with a healthy period, or lapses. One that was not judged is simply absent.
+
+    `latest` is the last day that the monitor has published.
+    """
     alerts: list[Alert] = []
     for period in sorted(judged, key=lambda period: instant(period.time)):
+        if alerts and (lapsed := _lapse(alerts, period.day)):
+            yield Span(alerts, None, lapsed)
+            alerts = []
         if isinstance(period, Alert):
             alerts.append(period)
         elif alerts:
-            yield Span(alerts, period)
+            yield Span(alerts, period.time, period.day)
             alerts = []
     if alerts:
-        yield Span(alerts, None)
+        yield Span(alerts, None, _lapse(alerts, latest))
+
+
+def _lapse(alerts: list[Alert], by: date) -> date | None:
+    day = alerts[-1].day + _LAPSES_AFTER
+    return day if day < by else None
 
 
 def reconciled(
@@ -73,14 +89,14 @@ def _incident(number: int, span: Span) -> Incident:
     return Incident(
         id=number,
         series=last.series,
-        state="resolved" if span.ended else "open",
+        state="resolved" if span.ended_day else "open",
         merged_into=None,
         first=first.time,
         last=last.time,
-        ended=span.ended.time if span.ended else None,
+        ended=span.ended,
         first_day=first.day,
         last_day=last.day,
-        ended_day=span.ended.day if span.ended else None,
+        ended_day=span.ended_day,
         since=first.since or first.time,
         alerts=len(span.alerts),
         leads=any(alert.leads for alert in span.alerts),

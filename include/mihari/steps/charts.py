@@ -7,10 +7,12 @@ from datetime import date, timedelta
 from functools import cached_property
 
 import pandas as pd
+from matplotlib.dates import DateFormatter
 from sqlalchemy import select
 
 from mihari.alerts.message import Chart, Finding, Message, one_line
 from mihari.alerts.phrases import say, signal_name
+from mihari.config.monitor import Monitor
 from mihari.errors import MihariError
 from mihari.incidents.alert import Alert
 from mihari.judging.bands import BAND_COLUMNS, bands
@@ -47,12 +49,15 @@ class Charts:
         if alert.signal is None:
             return None
         try:
-            png = _png(self._history(alert), alert.signal)
+            png = _png(self._history(alert), alert.signal, self._run.monitor)
         except Exception:
             # Whatever is wrong with a chart, the finding must still go out.
             log.exception("No chart for %r", alert.series)
             return None
-        what = say(language, "chart", signal=signal_name(alert.signal, language))
+        signal = signal_name(alert.signal, language)
+        if self._run.monitor.kind == "mats":
+            signal = say(language, "grams", signal=signal)
+        what = say(language, "chart", signal=signal)
         return Chart(f"{one_line(alert.name or alert.series, 80)}: {what}", png) if png else None
 
     def _history(self, alert: Alert) -> pd.DataFrame:
@@ -90,12 +95,16 @@ class Charts:
         return replace(block, first_day=self._first_day(self._run.days.last)) if small else None
 
 
-def _png(history: pd.DataFrame, signal: str) -> bytes | None:
+def _png(history: pd.DataFrame, signal: str, monitor: Monitor) -> bytes | None:
     if history["observed"].count() < max(_FEWEST_PERIODS, len(history) / 2):
         return None
     # Without its offset, a time is the monitor's own wall clock.
     moments = pd.to_datetime(history.index.str[:19], format="ISO8601")
     axes = band_chart(history.assign(moment=moments, trend=float("nan")), signal)
+    if monitor.language == "ja":
+        # In digits, since a worker may have no Japanese font.
+        pattern = "%m/%d %H:%M" if monitor.grain == "hour" else "%m/%d"
+        axes.xaxis.set_major_formatter(DateFormatter(pattern))  # type: ignore[no-untyped-call]
     file = io.BytesIO()
     figure = axes.get_figure(root=True)
     assert figure is not None

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from datetime import date
 from itertools import count
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from mihari.days import DayRange
 from mihari.incidents.alert import Alert, instant
@@ -73,11 +73,13 @@ def _redo(
         if in_reach(incident.series, incident.last):
             known[incident.series].append(incident)
     announced = _announced(connection, monitor, names, day)
+    latest = _latest_day(connection, monitor) or day
+    found = {series: list(spans(judged[series], latest)) for series in names}
     before = {incident.id: incident for own in known.values() for incident in own}
     changed = [
         incident
         for series in names
-        for incident in reconciled(known[series], list(spans(judged[series])), announced, new_ids)
+        for incident in reconciled(known[series], found[series], announced, new_ids)
         if incident != before.get(incident.id)
     ]
     _write(connection, monitor, changed, before)
@@ -95,6 +97,12 @@ def _judged(
     healthy = select(column.series, column.time, column.day).where(*own, column.status == "ok")
     for series, time, own_day in connection.execute(healthy):
         yield series, Healthy(time, own_day)
+
+
+def _latest_day(connection: Connection, monitor: str) -> date | None:
+    query = select(func.max(verdicts.c.day)).where(verdicts.c.monitor == monitor)
+    day: date | None = connection.scalar(query)
+    return day
 
 
 def _known(

@@ -174,4 +174,8 @@ def written(name: str, value: float, subject: Subject) -> str:
 def _money(value: float, subject: Subject) -> str:
     cents = 0.1 <= value < 100 and value != round(value)
     amount = f"{value:.2f}" if cents else number(value)
-    return subject.say(_PHRASES["money"], amount=amount, currency=subject.monitor.currency).rstrip()
+    currency = subject.monitor.currency
+    # A sign such as ¥ or A$ goes before the amount, and a word such as EUR or 円 after it.
+    if currency[-1:].isalpha():
+        return subject.say(_PHRASES["money"], amount=amount, currency=currency)
+    return f"{currency}{amount}"
