@@ -51,9 +51,10 @@ def test_rows_are_loaded_waited_for_judged_and_written_back(url, kind, tmp_path)
     assert copied == list(stored[["series", "time", "alert", "score"]].itertuples(False, None))
 
 
-def test_dates_stored_as_text_are_filtered_and_none_is_lost(url, tmp_path):
+@pytest.mark.parametrize("first", ["2026-03-01", "2026/03/01", "20260301"])
+def test_dates_stored_as_text_are_filtered_and_none_is_lost(url, first, tmp_path):
     sql(url, "create table ads (day varchar(20), campaign varchar(9), clicks int, cost int)")
-    written = ["2026-03-01", "2026-03-09", "2026/03/10", "2026-03-11 00:00", "2026-03-20"]
+    written = [first, "20260309", "2026/03/10", "2026-03-11 00:00", "2026-03-20"]
     for n, day in enumerate(written):
         sql(url, "insert into ads values (:day, 'A', 1, :n)", day=day, n=n)
     found = listed(extracted(watch(url=url, table="ads"), march(9, 11), tmp_path))

@@ -57,6 +57,8 @@ def test_situation_14_days_are_the_monitors_local_days(tmp_path, write):
     "written",
     [
         ["2026-03-01", "2026-03-09", "2026/03/10", "Mar 11, 2026", "20260312", "2026/03/20"],
+        ["20260301", "20260309", "20260310", "2026-3-11", "2026/3/12", "2026/3/1"],
+        ["2026/03/01", "2026/03/09", "2026/3/10", "２０２６/０３/１１", "2026-03-12", "20260320"],
         [20260301, 20260309, 46091, "2026-03-11", 1773273600, "2026-03-20"],
     ],
 )
@@ -72,7 +74,10 @@ def test_situation_19_cost_in_millionths_is_read_in_currency_units(tmp_path):
     assert listed(extracted(watch(table="ads"), march(9, 9), tmp_path)) == [(9, "A", 12.34)]
 
 
-def test_only_the_days_needed_are_fetched_in_chunks(tmp_path, ads, monkeypatch):
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%Y/%m/%d %H:%M", "%Y%m%d"])
+def test_only_the_days_needed_are_fetched_in_chunks(tmp_path, form, monkeypatch):
+    rows = [(day.strftime(form), "A", 1, 1) for day in march(1, 30)]
+    ads = database(tmp_path, "date, campaign, clicks, cost", rows)
     monkeypatch.setattr(sql, "BLOCK_ROWS", 3)
     monitor = watch(connection="warehouse", table="ads")
     connections = SimpleNamespace(engine={"warehouse": sa.create_engine(ads)}.get)

@@ -28,6 +28,13 @@ _PARAMETERS = ("start", "end")
 _PLAUSIBLE = DayRange(date(1980, 1, 1), date(2100, 1, 1))
 _STRING_OR_COMMENT = re.compile(r"'[^']*'|\"[^\"]*\"|`[^`]*`|--[^\n]*|/\*.*?\*/", re.DOTALL)
 
+# Ways of writing a day whose text sorts by time: how to know one, write one, and match it in SQL.
+_SORTED_TEXT = (
+    (r"\d{4}-\d\d-\d\d", "%Y-%m-%d", "____-__-__%"),
+    (r"\d{4}/\d\d/\d\d", "%Y/%m/%d", "____/__/__%"),
+    (r"(19|20)\d{6}$", "%Y%m%d", "________"),
+)
+
 _Filter = sa.ColumnElement[bool]
 
 
@@ -103,6 +110,21 @@ def _dates(days: DayRange) -> dict[str, object]:
     return dict(zip(_PARAMETERS, with_margin(days), strict=True))
 
 
+def _text_filters(
+    time: sa.ColumnClause[object], sample: str, days: DayRange, uniform: bool
+) -> tuple[_Filter, _Filter] | None:
+    """Text is compared with text, written the same way, so that a partition or index serves."""
+    for pattern, form, shape in _SORTED_TEXT:
+        if re.match(pattern, sample, re.ASCII):
+            start, end = (day.strftime(form) for day in with_margin(days))
+            widest = (day.strftime(form) for day in with_margin(_PLAUSIBLE))
+            # 2/9/2026 has eight characters too.
+            marks = (time.not_like(f"%{mark}%") for mark in "-/. " if form == "%Y%m%d")
+            alike = sa.and_(time.like(shape), time.between(*widest), *marks)
+            return (time >= start) & (time < end), sa.false() if uniform else ~alike
+    return None
+
+
 @dataclass(frozen=True)
 class _Reader:
     connection: sa.Connection
@@ -144,14 +166,14 @@ class _Reader:
         time = self._column(self.columns.taken[self.columns.layout.time][0])
         first = sa.select(time).select_from(self.rows).where(time.is_not(None)).limit(1)
         sample = self.connection.scalar(first, _dates(days))
+        if isinstance(sample, str):
+            return _text_filters(time, sample, days, uniform=LOADED in self.header)
         edges, widest = bounds(sample, days), bounds(sample, _PLAUSIBLE)
         if edges is None or widest is None:
             return None
         within = (time >= edges[0]) & (time < edges[1])
         if isinstance(sample, date) or LOADED in self.header:
             return within, sa.false()
-        if isinstance(sample, str):
-            return within, time.not_like("____-__-__%")
         return within, ~time.between(*widest)
 
     def _stream(self, select: Any, positions: list[int], days: DayRange) -> Iterator[Block]:
