@@ -8,6 +8,7 @@ from mihari.config.families import FAMILIES
 from mihari.config.monitor import Monitor
 from mihari.days import DayRange
 from mihari.judging.block import Block, measure_panel
+from mihari.kinds.registry import KINDS
 from mihari.steps.scan import Scan
 
 # A Sunday, and the last day of a block: up to 28 final days are judged in one go.
@@ -43,8 +44,10 @@ def judge(rows, kind, last=1, **monitor_keys):
 
 def evidence_of(rows, kind, days, **monitor_keys):
     """What detectors are given for `days`, which lie in one block. Rows are in order of name."""
-    return Block.measure(monitor_of(kind, **monitor_keys), rows, days).evidence
+    monitor = monitor_of(kind, **monitor_keys)
+    return Block.measure(monitor, KINDS[kind].reduce([rows], monitor), days).evidence
 
 
 def panel_of(rows, kind, days, **monitor_keys):
-    return measure_panel(monitor_of(kind, **monitor_keys), rows, days)
+    monitor = monitor_of(kind, **monitor_keys)
+    return measure_panel(monitor, KINDS[kind].reduce([rows], monitor), days)

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from mihari.cli.check import check
+from mihari.cli.drill import drill
 from mihari.cli.evaluate import evaluate
 from mihari.cli.feedback import feedback
 from mihari.cli.incidents import incidents
@@ -31,6 +32,7 @@ app.command()(load)
 app.command()(run)
 app.command()(scan)
 app.command()(evaluate)
+app.command()(drill)
 app.command()(feedback)
 app.add_typer(labels, name="labels")
 app.add_typer(incidents, name="incidents")

@@ -1,6 +1,7 @@
 """The options of every command that reads a file, and the reading itself."""
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -109,4 +110,20 @@ def read_aloud(file: Path, kind: KindName, zone: ZoneInfo, reading: Reading) -> 
     from mihari.sources.rows import read_file
 
     with Console(stderr=True).status("Reading"):
-        return read_file(file, LAYOUTS[kind], zone, reading, lambda s: print(s, file=sys.stderr))
+        return read_file(file, LAYOUTS[kind], zone, reading, _say)
+
+
+def chunks_aloud(
+    file: Path, kind: KindName, zone: ZoneInfo, reading: Reading
+) -> "Iterator[pd.DataFrame]":
+    """The same, a chunk at a time."""
+    from rich.console import Console
+
+    from mihari.sources.rows import file_chunks
+
+    with Console(stderr=True).status("Reading"):
+        yield from file_chunks(file, LAYOUTS[kind], zone, reading, _say)
+
+
+def _say(line: str) -> None:
+    print(line, file=sys.stderr)

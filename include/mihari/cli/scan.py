@@ -46,7 +46,6 @@ def scan(
     monitor = file_monitor(file, kind, grain, aggregate, timezone)
     monitor = monitor.model_copy(update={"holidays": holidays})
     reading = options.reading_from(column, date_order, decimal, unit, written_in, header, sheet)
-    rows = options.read_aloud(file, kind, monitor.timezone, reading)
 
     import pandas as pd
 
@@ -55,8 +54,9 @@ def scan(
     from mihari.spreadsheet import write_csv
     from mihari.steps.scan import Scan
 
-    job = Scan(monitor, rows, last)
-    with output_folder(out) as folder, progress(len(job.parts) + 1) as begin:
+    job = Scan(monitor, options.chunks_aloud(file, kind, monitor.timezone, reading), last)
+    stages = len(job.parts) + 1
+    with output_folder(out) as folder, progress(stages) as begin:
         frames = []
         for days in job.parts:
             begin(f"Judging {days}")

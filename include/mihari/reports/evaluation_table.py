@@ -6,6 +6,7 @@ from typing import NamedTuple
 from mihari.kinds.words import counted
 from mihari.learning.evaluation import LEAST_NORMAL_DAYS, Comparison, Performance
 from mihari.learning.measures import LEAST_INCIDENTS, Estimate
+from mihari.reports.text_table import aligned
 
 AT_ITS_FLAG = ("Precision", "Recall", "F1", "Caught", "Delay")
 BY_ITS_SCORE = ("ROC-AUC", "Avg prec.", "Caught at 1%")
@@ -69,10 +70,7 @@ def as_text(comparison: Comparison) -> str:
     for one in (comparison.verdict, *comparison.detectors):
         values, intervals = zip(*cells(one, comparison.reviewed), strict=True)
         rows += [[one.name, *values], ["", *intervals]]
-    name, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return "\n".join(
-        "  ".join([row[0].ljust(name), *map(str.rjust, row[1:], widths)]) for row in rows
-    )
+    return aligned(rows)
 
 
 def _cell(estimate: Estimate, form: str, prefix: str = "") -> Cell:

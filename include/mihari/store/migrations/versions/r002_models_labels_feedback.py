@@ -1,4 +1,4 @@
-"""Model records, labels and feedback."""
+"""Model records, labels, feedback and drills."""
 
 from typing import Any
 
@@ -43,6 +43,13 @@ def upgrade() -> None:
         sa.Column("note", sa.UnicodeText, nullable=False),
     )
     _create_ledger("mihari_feedback", sa.Column("choice", Name(32), nullable=False))
+    op.create_table(
+        "mihari_drills",
+        sa.Column("monitor", Name(64), primary_key=True),
+        sa.Column("drilled_at", sa.DateTime, nullable=False),
+        sa.Column("summary", sa.UnicodeText, nullable=False),
+        **_OPTIONS,
+    )
 
 
 def _create_ledger(name: str, *own: sa.Column[Any]) -> None:

@@ -1,0 +1,122 @@
+"""mihari drill"""
+
+from contextlib import nullcontext
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mihari.cli import days as day_options
+from mihari.cli import file_options as options
+from mihari.cli.output import output_folder
+from mihari.cli.progress import progress
+from mihari.cli.scan import AggregateOption, GrainOption, HolidaysOption, file_monitor
+from mihari.config.layouts import KindName
+from mihari.config.loading import find_monitor
+from mihari.config.settings import Settings
+from mihari.config.source import Reading
+from mihari.errors import MihariError
+
+if TYPE_CHECKING:
+    from mihari.learning.drill_summary import DrillSummary
+    from mihari.steps.drill import History
+
+Subject = Annotated[
+    str, typer.Argument(metavar="MONITOR|FILE", help="A monitor, or with --kind a file of rows.")
+]
+FileKind = Annotated[KindName | None, typer.Option("--kind", help="What the file holds.")]
+Faults = Annotated[
+    int,
+    typer.Option(
+        "--faults",
+        metavar="N",
+        min=10,
+        max=20_000,
+        help="About how many to plant, if the days have room.",
+    ),
+]
+Seed = Annotated[int, typer.Option("--seed", metavar="N", min=0, help="Another plants others.")]
+Out = Annotated[
+    Path | None, typer.Option("--out", metavar="CSV", help="Also list every planted fault here.")
+]
+
+
+def drill(
+    subject: Subject,
+    kind: FileKind = None,
+    first: day_options.First = None,
+    last: day_options.Until = None,
+    faults: Faults = 600,
+    seed: Seed = 0,
+    out: Out = None,
+    grain: GrainOption = "day",
+    aggregate: AggregateOption = "mean",
+    timezone: options.Timezone = "UTC",
+    holidays: HolidaysOption = None,
+    column: options.ColumnOption = None,
+    date_order: options.DateOrderOption = None,
+    decimal: options.DecimalOption = None,
+    unit: options.UnitOption = None,
+    written_in: options.WrittenInOption = None,
+    header: options.HeaderOption = None,
+    sheet: options.SheetOption = None,
+) -> None:
+    """Plant typical faults in copies of the history, and report what would be caught.
+
+    By default it takes the last 56 days. It changes no verdict or model, and sends nothing.
+    """
+    if first and last and first > last:
+        raise MihariError(f"--from {first} is after --to {last}; swap them")
+    if out and (out.is_dir() or out.resolve() == Path(subject).resolve()):
+        raise MihariError(f"--out {out}: name a new file, such as faults.csv")
+    reading = options.reading_from(column, date_order, decimal, unit, written_in, header, sheet)
+    if kind:
+        from mihari.steps.drill import History
+
+        monitor = file_monitor(Path(subject), kind, grain, aggregate, timezone)
+        monitor = monitor.model_copy(update={"holidays": holidays})
+        chunks = options.chunks_aloud(Path(subject), kind, monitor.timezone, reading)
+        _drill(History.of_rows(subject, monitor, chunks, first, last), faults, seed, out)
+    elif Path(subject).is_file() and not subject.endswith((".yaml", ".yml")):
+        raise MihariError(f"{subject}: say what the file holds, with --kind ads, mats or metrics")
+    elif (grain, aggregate, timezone, holidays, reading) != ("day", "mean", "UTC", None, Reading()):
+        raise MihariError(f"{subject}: a monitor is read as its file says; remove the file options")
+    else:
+        _drill_monitor(subject, first, last, faults, seed, out)
+
+
+def _drill_monitor(
+    name: str, first: date | None, last: date | None, faults: int, seed: int, out: Path | None
+) -> None:
+    monitor = find_monitor(name)
+    last = day_options.complete_days(monitor, first, last).last
+
+    from mihari.orchestration.connections import AirflowConnections
+    from mihari.steps.drill import History, recent_days
+    from mihari.steps.run import Run
+    from mihari.store.drills import record_drill
+    from mihari.store.results import open_results
+
+    settings = Settings.from_environment()
+    run = Run(monitor, recent_days(first, last), "drill", settings, AirflowConnections())
+    summary = _drill(History.of_run(run), faults, seed, out)
+    record_drill(open_results(settings), monitor.name, summary, datetime.now(UTC))
+
+
+def _drill(history: "History", faults: int, seed: int, out: Path | None) -> "DrillSummary":
+    from mihari.learning.drill_figures import summarise
+    from mihari.reports.drill import drill_report
+    from mihari.spreadsheet import write_csv
+
+    forward = history.plant(faults, seed)
+    with output_folder(out.parent) if out else nullcontext() as folder:
+        with progress(len(forward.parts)) as begin:
+            outcome = history.judge(forward, lambda days: begin(f"Fitting and judging {days}"))
+        if out and folder:
+            write_csv(outcome.faults(), folder / out.name)
+    summary = summarise(outcome)
+    print(drill_report(history.name, summary))
+    if out:
+        print(f"Wrote {out}")
+    return summary

@@ -1,0 +1,47 @@
+"""The figures of each monitor's latest drill."""
+
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from sqlalchemy import Column, DateTime, Table, UnicodeText, select
+
+from mihari.learning.drill_summary import DrillSummary
+from mihari.store.results import Results
+from mihari.store.tables import metadata
+from mihari.store.types import Name
+
+drills = Table(
+    "mihari_drills",
+    metadata,
+    Column("monitor", Name(64), primary_key=True),
+    Column("drilled_at", DateTime, nullable=False),
+    Column("summary", UnicodeText, nullable=False),
+    mysql_charset="utf8mb4",
+    mariadb_charset="utf8mb4",
+)
+
+
+class DrillRecord(NamedTuple):
+    drilled_at: datetime
+    summary: DrillSummary
+
+
+def record_drill(results: Results, monitor: str, summary: DrillSummary, now: datetime) -> None:
+    """Replaces the one before."""
+    row = {
+        "monitor": monitor,
+        "drilled_at": now.astimezone(UTC).replace(tzinfo=None),
+        "summary": summary.model_dump_json(),
+    }
+    with results.database.writing(f"drill of {monitor}") as connection:
+        connection.execute(drills.delete().where(drills.c.monitor == monitor))
+        connection.execute(drills.insert(), row)
+
+
+def latest_drill(results: Results, monitor: str) -> DrillRecord | None:
+    with results.database.reading() as connection:
+        row = connection.execute(select(drills).where(drills.c.monitor == monitor)).first()
+    if row is None:
+        return None
+    summary = DrillSummary.model_validate_json(row.summary)
+    return DrillRecord(row.drilled_at.replace(tzinfo=UTC), summary)
