@@ -1,7 +1,8 @@
 """What a kind provides, and the plain facts it is given to put a finding into words."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from datetime import date
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -98,8 +99,17 @@ class Kind(Protocol):
     # By reason: the sentence for many series at once. Reasons that share one are counted together.
     CAUSES: dict[str, Phrase]
 
+    def reduce(self, chunks: Iterable[pd.DataFrame], monitor: Monitor) -> pd.DataFrame:
+        """Raw rows, in one chunk or more and in any order, to the rows that `measure` takes.
+
+        They keep `series` and `time`, so they can be stored, and cut by series or by day.
+        """
+
+    def first_day_needed(self, day: date) -> date:
+        """Where raw rows must start for `day` and later days to be reduced as they always are."""
+
     def measure(self, rows: pd.DataFrame, periods: Periods, monitor: Monitor) -> Panel:
-        """Raw rows to a panel. A period's values never depend on later rows."""
+        """Reduced rows to a panel. A period's values never depend on later rows."""
 
     def signals(self, panel: Panel) -> list[Signal]: ...
 

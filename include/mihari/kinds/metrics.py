@@ -8,6 +8,8 @@ from mihari.config.monitor import Monitor
 from mihari.kinds.faults import Fault, Strike
 from mihari.kinds.kind import Condition, Departure, Explanation, Stake, Subject, Total
 from mihari.kinds.panel import Cells, Panel
+from mihari.kinds.unreduced import first_day_needed as first_day_needed
+from mihari.kinds.unreduced import reduce as reduce
 from mihari.kinds.words import Phrase, number, over
 from mihari.periods import Periods
 from mihari.signals import Signal, Traits

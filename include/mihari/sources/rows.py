@@ -59,15 +59,21 @@ def read_file(
 
     Any bad row is an error. Where there are ids, rows also have `series_id` and their own `name`.
     """
-    reading, tally = reading or Reading(), Tally(lenient=False)
+    return _concat(list(file_chunks(path, layout, zone, reading or Reading(), say)))
+
+
+def file_chunks(
+    path: Path, layout: Layout, zone: ZoneInfo, reading: Reading, say: Callable[[str], None]
+) -> Iterator[pd.DataFrame]:
+    """The rows of `read_file`, a chunk at a time."""
+    tally = Tally(lenient=False)
     with local_files(path, "*" if path.is_dir() else None) as files:
         sheets = [open_file(file, name, layout, reading) for name, file in files.items()]
         for line in _column_notes(sheets):
             say(line)
-        chunks = list(_read(sheets, reading, zone, None, tally))
-    if not chunks:
+        yield from _read(sheets, reading, zone, None, tally)
+    if not tally.rows:
         raise MihariError(f"{path}: no rows of data; check the dates and filters of the download")
-    return _concat(chunks)
 
 
 def check_columns(path: Path, layout: Layout, reading: Reading) -> None:

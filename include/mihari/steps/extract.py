@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from itertools import chain
 
 import pandas as pd
 
@@ -9,7 +10,8 @@ from mihari.days import DayRange
 from mihari.errors import MihariError
 from mihari.expectation.calendar import public_holidays
 from mihari.judging.arrival import with_unloaded_unknown
-from mihari.judging.block import BLOCK_DAYS, Block, days_needed
+from mihari.judging.block import BLOCK_DAYS, Block, days_needed, rows_within
+from mihari.kinds.registry import KINDS
 from mihari.sources.rows import read_rows
 from mihari.steps.lag import lag_allowance
 from mihari.steps.run import Run
@@ -35,10 +37,16 @@ def extract(run: Run) -> None:
 
 
 def source_rows(run: Run, days: DayRange) -> pd.DataFrame:
-    chunks = list(read_rows(run.monitor, days, run.settings, run.connections))
-    if not any(len(chunk) for chunk in chunks):
+    """The reduced rows of `days`."""
+    monitor, kind = run.monitor, KINDS[run.monitor.kind]
+    read = DayRange(kind.first_day_needed(days.first), days.last)
+    chunks = read_rows(monitor, read, run.settings, run.connections)
+    rows = next(chunks, pd.DataFrame())
+    if not rows.empty:
+        rows = rows_within(monitor, kind.reduce(chain([rows], chunks), monitor), days)
+    if rows.empty:
         raise MihariError(
             f"{run.monitor.name}: the source has no rows from {days}. Check its table or query "
             "with 'mihari check', or judge days that it has with --from and --to"
         )
-    return pd.concat(chunks, ignore_index=True)
+    return rows

@@ -1,5 +1,6 @@
-"""Scan: judge rows that are already in memory, storing and sending nothing."""
+"""Scan: judge the rows of a file, storing and sending nothing."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -11,6 +12,7 @@ from mihari.days import DayRange
 from mihari.judging.bands import bands
 from mihari.judging.block import BLOCK_DAYS, Block
 from mihari.judging.verdicts import verdicts
+from mihari.kinds.registry import KINDS
 from mihari.learning.learner import Learner
 from mihari.learning.models import Models
 from mihari.periods import Periods
@@ -22,9 +24,15 @@ _CHARTED_DAYS = 56
 @dataclass(frozen=True)
 class Scan:
     monitor: Monitor
-    rows: pd.DataFrame
+    # Raw rows, whole or in chunks.
+    source: pd.DataFrame | Iterable[pd.DataFrame]
     # Keep to this many final periods.
     last: int | None = None
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        chunks = [self.source] if isinstance(self.source, pd.DataFrame) else self.source
+        return KINDS[self.monitor.kind].reduce(chunks, self.monitor)
 
     @property
     def parts(self) -> list[DayRange]:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from mihari.kinds.mats.readings import Readings, mat_days
+from mihari.kinds.mats.readings import Readings, mat_days, one_per_instant
 
 DAY, HOUR, ERROR = 86400.0, 3600.0, 10.0
 PER_DAY = [1, 2, 4, 24, 96, 288, 1440]
@@ -11,7 +11,8 @@ PER_DAY = [1, 2, 4, 24, 96, 288, 1440]
 def clean(times, weights, error=ERROR):
     times, weights = np.asarray(times, float), np.asarray(weights, float)
     days = (times // DAY).astype(int)
-    return mat_days(Readings(times, weights, days), DAY * np.arange(days[-1] + 2), error)
+    readings = one_per_instant(Readings(times, weights, days))
+    return mat_days(readings, DAY * np.arange(days[-1] + 2), error)
 
 
 def every(seconds, weights, start=8 * HOUR):
@@ -168,7 +169,7 @@ def test_a_finished_day_never_depends_on_later_readings(per_day):
         times = uneven_times(rng, per_day, 6)
         weights = rng.choice([-20, 0, 900, 2000, 4990, 5000, 5000, 9000], len(times))
         weights = weights[np.sort(rng.integers(0, len(times), len(times)))]
-        whole = np.array(clean(times, weights))
+        whole = np.column_stack(clean(times, weights))
         for days in range(1, 6):
             known = times < days * DAY
-            assert_array_equal(clean(times[known], weights[known]), whole[:, :days])
+            assert_array_equal(np.column_stack(clean(times[known], weights[known])), whole[:days])

@@ -18,9 +18,10 @@ _PATTERN_MEMORY = 0.97
 @kernel
 def use_by_day(
     since: Floats, times: Floats, drops: Floats, days: Ints, edges: Floats
-) -> tuple[Floats, Floats]:
-    """Use and coverage, from intervals without a refill. Each counts on the day it ends."""
+) -> tuple[Floats, Floats, Floats]:
+    """Use, coverage and use by hour. Each interval, none with a refill, counts on its last day."""
     use, coverage = np.zeros((2, len(edges) - 1))
+    hours = np.zeros((len(edges) - 1, 24))
     used_by_hour, hours_seen = np.zeros((2, 24))
     pattern = np.full(24, 1 / 24)
     for i in range(len(times)):
@@ -36,7 +37,15 @@ def use_by_day(
             _learn_pattern(used_by_hour, hours_seen, pattern, begin, end, drop / covered)
         use[day] += drop
         coverage[day] += covered
-    return use, coverage
+        if drop > 0:
+            _spread(hours[day], drop, max(begin, end - 24), end)
+    return use, coverage, hours
+
+
+@kernel
+def _spread(hours: Floats, drop: float, begin: float, end: float) -> None:
+    for hour in range(int(np.floor(begin)), int(np.ceil(end))):
+        hours[hour % 24] += drop * _overlap(hour, begin, end) / (end - begin)
 
 
 @kernel

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mihari.arrays import Floats, Ints, run_lengths
+from mihari.arrays import Floats, Ints, kernel
 from mihari.kinds.mats.changes import level_changes
 from mihari.kinds.mats.coverage import use_by_day
 from mihari.kinds.mats.handling import OFF_ERRORS, at_rest
@@ -29,32 +29,37 @@ class MatDays(NamedTuple):
     # The share of a usual day's use that was measured. It is above 1 after a short silence.
     coverage: Floats
     refill: Floats
-    # The rest describe the day's end, and are NaN on a day without readings.
+    # The next three describe the day's end, and are NaN on a day without readings.
     weight: Floats
     # If the box is off: since when, and what the mat last read with it on.
     off_since: Floats
     held: Floats
+    # Days by hours since midnight.
+    use_by_hour: Floats
 
 
+@kernel
 def mat_days(readings: Readings, edges: Floats, error: float) -> MatDays:
-    """`edges` are the seconds of each midnight, the one after the last day included."""
-    readings = _one_per_instant(readings)
-    readings = readings.at(np.flatnonzero(at_rest(*readings, error)))
-    off = readings.weights <= OFF_ERRORS * error
-    on = readings.at(np.flatnonzero(~off))
-    change, since = level_changes(*on, error)
+    """`edges` are the seconds of each midnight, the one after the last day included.
+
+    Readings are one per instant.
+    """
+    rest = at_rest(readings.times, readings.weights, readings.days, error)
+    times, weights, days = readings.times[rest], readings.weights[rest], readings.days[rest]
+    on = np.flatnonzero(weights > OFF_ERRORS * error)
+    change, since = np.full((2, len(times)), np.nan)
+    change[on], since[on] = level_changes(times[on], weights[on], days[on], error)
     rose, measured = change > 0, change <= 0
-    use, coverage = use_by_day(
-        since[measured], on.times[measured], -change[measured], on.days[measured], edges
+    use, coverage, use_by_hour = use_by_day(
+        since[measured], times[measured], -change[measured], days[measured], edges
     )
-    refill = np.bincount(on.days[rose], change[rose], len(use)).astype(float)
-    shown = off.copy()
-    shown[~off] = rose | measured
-    ends = _day_ends(readings.at(np.flatnonzero(shown)), error, len(use))
-    return MatDays(use, coverage, refill, *ends)
+    refill = np.bincount(days[rose], change[rose], len(use)).astype(np.float64)
+    shown = rose | measured | (weights <= OFF_ERRORS * error)
+    ends = _day_ends(times[shown], weights[shown], days[shown], error, len(use))
+    return MatDays(use, coverage, refill, ends[0], ends[1], ends[2], use_by_hour)
 
 
-def _one_per_instant(readings: Readings) -> Readings:
+def one_per_instant(readings: Readings) -> Readings:
     """The median of distinct weights. Of two, the heavier: a false rise can be taken back."""
     instants = readings.times // _INSTANT
     if np.diff(instants).all():
@@ -66,15 +71,15 @@ def _one_per_instant(readings: Readings) -> Readings:
     return readings.at(distinct[first + count // 2])
 
 
-def _day_ends(readings: Readings, error: float, length: int) -> Floats:
+@kernel
+def _day_ends(times: Floats, weights: Floats, days: Ints, error: float, length: int) -> Floats:
     """Weight, off_since and held."""
-    times, weights, days = readings
     ends = np.full((3, length), np.nan)
-    last = np.flatnonzero(np.diff(days, append=length))
-    ends[0, days[last]] = np.maximum(weights[last], 0)
-    off_for = run_lengths(weights <= OFF_ERRORS * error)
-    last = last[off_for[last] > 0]
-    lifted = last - off_for[last] + 1
-    ends[1, days[last]] = times[lifted]
-    ends[2, days[last]] = np.where(lifted > 0, weights[lifted - 1], np.nan)
+    off_since = held = np.nan
+    for i in range(len(times)):
+        if weights[i] > OFF_ERRORS * error:
+            off_since = held = np.nan
+        elif np.isnan(off_since):
+            off_since, held = times[i], weights[i - 1] if i else np.nan
+        ends[0, days[i]], ends[1, days[i]], ends[2, days[i]] = max(weights[i], 0), off_since, held
     return ends

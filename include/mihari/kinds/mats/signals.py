@@ -1,17 +1,14 @@
-"""Mat readings to daily panels, the use signal, and the states offline and removed."""
+"""A mat's use as a signal, and the states offline and removed."""
 
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from mihari.arrays import Bools, Floats, divide, earlier
-from mihari.config.monitor import Monitor
 from mihari.kinds.kind import Condition, Total
-from mihari.kinds.mats.readings import MatDays, Readings, mat_days
 from mihari.kinds.mats.wording import describe_offline, describe_removed
-from mihari.kinds.panel import Cells, Panel
-from mihari.periods import Periods, seconds
+from mihari.kinds.panel import Panel
+from mihari.periods import seconds
 from mihari.signals import Leeway, Signal, Traits
 from mihari.trailing import trailing_moments, trailing_quantile
 
@@ -19,31 +16,10 @@ from mihari.trailing import trailing_moments, trailing_quantile
 _LEEWAY = Leeway(closed=(0.0, 0.05))
 # When nearly every mat rests, the site is closed. A rise that all share is only partly excused.
 _USE = Traits("use", shared=(0.0, 2.0), twins=True, wanders=False, leeway=_LEEWAY)
-# With less of a day's use measured, the day is not judged.
-_LEAST_COVERAGE = 0.2
 _HABIT_DAYS = 56
 
 # A busy day for the whole site is no fault.
 TOTALS: tuple[Total, ...] = ()
-
-
-def measure(rows: pd.DataFrame, periods: Periods, monitor: Monitor) -> Panel:
-    cells = Cells.of(rows, periods)
-    times, weights = seconds(pd.DatetimeIndex(rows["time"])), rows["weight_g"].to_numpy(float)
-    readings = Readings(times, weights, cells.period)
-    order = np.lexsort((times, cells.row))
-    order = order[~np.isnan(weights[order])]
-    bounds = np.searchsorted(cells.row[order], np.arange(len(cells.series) + 1))
-    errors = np.array([monitor.mats.error_of(mat) for mat in cells.series], dtype=float)
-    edges = seconds(periods.edges)
-    days = np.empty((len(MatDays._fields), len(cells.series), len(periods)))
-    for mat, error in enumerate(errors):
-        days[:, mat] = mat_days(readings.at(order[bounds[mat] : bounds[mat + 1]]), edges, error)
-    values = dict(zip(MatDays._fields, days, strict=True))
-    unmeasured = (values["coverage"] < _LEAST_COVERAGE) | cells.spoiled(rows)
-    values["use"][unmeasured] = values["coverage"][unmeasured] = np.nan
-    values["error"] = errors[:, None] * np.ones(len(periods))
-    return Panel(cells.series, periods, cells.count() > 0, values)
 
 
 def signals(panel: Panel) -> list[Signal]:

@@ -1,0 +1,108 @@
+"""Raw readings to one row for each mat and day, and those rows to a panel.
+
+A day's figures depend on what came before it: the last level, the mat's usual drops and its
+pattern over the hours. So each week, Monday to Sunday, is worked out afresh from its own readings
+and those of the `LEAD_IN_DAYS` before it. A day then comes out the same wherever a read starts,
+as long as it starts by `first_day_needed`.
+"""
+
+from collections.abc import Iterable
+from datetime import date, datetime, timedelta
+from functools import lru_cache
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mihari.arrays import Floats, kernel
+from mihari.config.monitor import Monitor
+from mihari.days import DayRange, boundary
+from mihari.kinds.mats.readings import MatDays, Readings, mat_days, one_per_instant
+from mihari.kinds.mats.regrouping import mat_by_mat
+from mihari.kinds.panel import Cells, Panel
+from mihari.periods import Periods, seconds
+
+LEAD_IN_DAYS = 7
+# The columns with each hour's share of the day's use, in whole percent.
+HOURS = [f"hour_{hour:02}" for hour in range(24)]
+
+_WEEK = 7
+_FIGURES = [name for name in MatDays._fields if name != "use_by_hour"]
+# With less of a day's use measured, the day is not judged.
+_LEAST_COVERAGE = 0.2
+
+
+def first_day_needed(day: date) -> date:
+    return boundary(day, _WEEK) - timedelta(LEAD_IN_DAYS)
+
+
+def reduce(chunks: Iterable[pd.DataFrame], monitor: Monitor) -> pd.DataFrame:
+    """A row for each mat and day with readings, in order. Its `time` is the day's first instant."""
+    mats = {
+        mat: _days_of(times, weights, monitor.timezone, monitor.mats.error_of(mat))
+        for mat, times, weights in mat_by_mat(chunks)
+    }
+    ids = sorted(mats)
+    nothing = np.empty(0), np.empty((0, len(_FIGURES))), np.empty((0, 24), np.uint8)
+    columns = zip(nothing, *(mats[mat] for mat in ids), strict=True)
+    starts, figures, hours = (np.concatenate(parts) for parts in columns)
+    codes = np.repeat(np.arange(len(ids)), [len(mats[mat][0]) for mat in ids])
+    keys = {
+        "time": pd.to_datetime(starts.astype(np.int64), unit="s", utc=True),
+        "series": pd.Categorical.from_codes(codes, pd.Index(ids, dtype=str)),
+    }
+    parts = [keys, dict(zip(_FIGURES, figures.T, strict=True))]
+    return pd.concat([*map(pd.DataFrame, parts), pd.DataFrame(hours, columns=HOURS)], axis=1)
+
+
+def measure(rows: pd.DataFrame, periods: Periods, monitor: Monitor) -> Panel:
+    cells = Cells.of(rows, periods)
+    values = {name: cells.total(rows[name].to_numpy(float)) for name in _FIGURES}
+    values["refill"] = np.nan_to_num(values["refill"])
+    errors = np.array([monitor.mats.error_of(mat) for mat in cells.series], dtype=float)
+    values["error"] = errors[:, None] * np.ones(len(periods))
+    return Panel(cells.series, periods, cells.count() > 0, values)
+
+
+def _days_of(
+    times: Floats, weights: Floats, zone: ZoneInfo, error: float
+) -> tuple[Floats, Floats, NDArray[np.uint8]]:
+    """For each day with readings: its start, its figures and its hours."""
+    first, last = (datetime.fromtimestamp(time, zone).date() for time in times[[0, -1]])
+    edges = _midnights(DayRange(boundary(first, _WEEK), last), zone)
+    days = np.searchsorted(edges, times, side="right") - 1
+    # A row that the source set aside has no weight, and spoils its day.
+    bad = np.isnan(weights)
+    readings = one_per_instant(Readings(times, weights, days).at(np.flatnonzero(~bad)))
+    figures, hours = _week_by_week(readings, edges, float(error), LEAD_IN_DAYS)
+    use, coverage = figures[:, 0], figures[:, 1]
+    percent = np.round(100 * hours / np.fmax(use, 1e-9)[:, None]).astype(np.uint8)
+    unmeasured = coverage < _LEAST_COVERAGE
+    unmeasured[days[bad]] = True
+    use[unmeasured] = coverage[unmeasured] = np.nan
+    reported = np.flatnonzero(np.bincount(days))
+    return edges[reported], figures[reported], percent[reported]
+
+
+@lru_cache(maxsize=64)
+def _midnights(days: DayRange, zone: ZoneInfo) -> Floats:
+    return seconds(Periods(days, zone).edges)
+
+
+@kernel
+def _week_by_week(
+    readings: Readings, edges: Floats, error: float, lead_in: int
+) -> tuple[Floats, Floats]:
+    """Days by figures, and days by hours. `edges` start with a week."""
+    times, weights, days = readings
+    length = len(edges) - 1
+    figures, hours = np.empty((length, 6)), np.empty((length, 24))
+    for week in range(0, length, _WEEK):
+        first, end = max(week - lead_in, 0), min(week + _WEEK, length)
+        own = slice(np.searchsorted(days, first), np.searchsorted(days, end))
+        part = Readings(times[own], weights[own], days[own] - first)
+        found = mat_days(part, edges[first : end + 1], error)
+        figures[week:end] = np.column_stack(found[:-1])[week - first :]
+        hours[week:end] = found.use_by_hour[week - first :]
+    return figures, hours
