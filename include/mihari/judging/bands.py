@@ -1,12 +1,14 @@
 """Observed and expected values with their band, in the user's units."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
 from mihari.arrays import Floats
 from mihari.detectors.series.registry import Inputs
 from mihari.detectors.series.regression_band import trailing_lines
-from mihari.detectors.series.traces import amounts_of
+from mihari.detectors.series.traces import amounts_of, traces_of
 from mihari.expectation.expect import Expectation
 from mihari.judging.block import Block
 
@@ -37,14 +39,24 @@ def bands(block: Block, series: list[str]) -> pd.DataFrame:
         "series": block.panel.series[rows],
         "time": block.panel.periods.labels[block.start + periods],
     }
-    frames = []
-    evidence = block.evidence
-    for expectation, traces in zip(evidence.expectations, Inputs(evidence).traces, strict=True):
-        name = expectation.signal.traits.name
-        _, line, _ = trailing_lines(traces.values, traces.window, traces.start)
-        exposure = expectation.signal.exposure[:, block.start :]
-        trend = block.kind.shown(name, amounts_of(line, expectation, block.start), exposure)
-        band = dict(zip(BAND_COLUMNS, shown_band(block, expectation)[:, listed], strict=True))
-        trend = np.where(evidence.warm, trend, np.nan)[listed]
-        frames.append(pd.DataFrame({**keys, "signal": name, **band, "trend": trend}))
+    frames = [
+        pd.DataFrame(
+            {**keys, "signal": signal}
+            | dict(zip((*BAND_COLUMNS, "trend"), figures[:-1, listed], strict=True))
+        )
+        for signal, figures in chart_figures(block)
+    ]
     return pd.concat(frames, ignore_index=True)
+
+
+def chart_figures(block: Block) -> Iterator[tuple[str, Floats]]:
+    """Each signal's `shown_band`, then its regression line, then 1 where its level shifted."""
+    evidence, cells = block.evidence, np.s_[:, block.start :]
+    for expectation in evidence.expectations:
+        name, exposure = expectation.signal.traits.name, expectation.signal.exposure[cells]
+        traces = traces_of(expectation, Inputs(evidence).window, block.start)
+        _, line, _ = trailing_lines(traces.values, traces.window, traces.start)
+        trend = block.kind.shown(name, amounts_of(line, expectation, block.start), exposure)
+        trend = np.where(evidence.warm, trend, np.nan)
+        shifted = expectation.levels.changed[cells] & evidence.warm
+        yield name, np.stack([*shown_band(block, expectation), trend, shifted])

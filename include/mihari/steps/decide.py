@@ -6,6 +6,7 @@ import pandas as pd
 
 from mihari.errors import MihariError
 from mihari.judging.verdicts import verdicts
+from mihari.steps.bands import band_rows
 from mihari.steps.labels import feedback_of
 from mihari.steps.retrain import models_of
 from mihari.steps.run import Run
@@ -26,6 +27,7 @@ def decide(run: Run) -> None:
         if not scores:
             raise MihariError(f"{run.monitor.name}: every family failed; see their tasks' logs")
         frames.append(verdicts(block, scores, models.verdict_score(block, scores), feedback))
+        workspace.put_bands(block, band_rows(run, block))
     found = pd.concat(frames, ignore_index=True)
     workspace.put_verdicts(found)
     counts = ", ".join(f"{n} {status}" for status, n in found["status"].value_counts().items())

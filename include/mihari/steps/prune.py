@@ -4,6 +4,7 @@ import logging
 from datetime import datetime, timedelta
 
 from mihari.steps.run import Run
+from mihari.store.bands import bands
 from mihari.store.models import ModelStore
 from mihari.store.objects import Objects, open_objects
 from mihari.store.results import Results, open_results
@@ -39,4 +40,5 @@ def _prune_scores(results: Results, run: Run) -> None:
     with results.database.writing(f"results of {monitor}") as connection:
         old = scores.delete().where(scores.c.monitor == monitor, scores.c.day <= last)
         count = connection.execute(old).rowcount
+        connection.execute(bands.delete().where(bands.c.monitor == monitor, bands.c.day <= last))
     log.info("Pruned %d scores of %s, up to %s", count, monitor, last)

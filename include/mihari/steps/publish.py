@@ -18,7 +18,9 @@ def publish(run: Run) -> None:
         # Found fit before anything is written anywhere.
         destination.check()
     results = open_results(run.settings)
-    scores = results.replace(run.monitor.name, run.days, verdicts, workspace.scores())
+    scores = results.replace(
+        run.monitor.name, run.days, verdicts, workspace.scores(), workspace.bands(), run.id
+    )
     log.info(
         "Wrote %d verdicts (%d alerts) and %d scores for %s to %s",
         *(len(verdicts), verdicts["alert"].sum(), scores, run.days, results.database),

@@ -67,6 +67,15 @@ class Workspace:
                     values = {"score": score[known], "flag": flag[known]}
                     yield pd.DataFrame({**keys(block, known), **names, **values})
 
+    def put_bands(self, block: Block, bands: pd.DataFrame) -> None:
+        name = f"{block.first_day}/bands.parquet"
+        self._objects.put(self._folder + name, bands.to_parquet(index=False))
+
+    def bands(self) -> Iterator[pd.DataFrame]:
+        for days in self._spans():
+            content = self._required(f"{days.first}/bands.parquet", "decide")
+            yield pd.read_parquet(io.BytesIO(content))
+
     def put_verdicts(self, verdicts: pd.DataFrame) -> None:
         self._objects.put(f"{self._folder}verdicts.parquet", verdicts.to_parquet(index=False))
 

@@ -71,6 +71,7 @@ acknowledgements = Table(
     Column("recorded_at", DateTime, nullable=False),
     Column("retracted_by", UnicodeText),
     Column("retracted_at", DateTime),
+    Index("mihari_acknowledgements_by_incident", "monitor", "incident"),
     **_OPTIONS,
 )
 

@@ -6,7 +6,18 @@ from datetime import UTC, date, datetime
 from typing import Any
 
 import pandas as pd
-from sqlalchemy import Column, Connection, Date, DateTime, Integer, Table, UnicodeText, func, select
+from sqlalchemy import (
+    Column,
+    Connection,
+    Date,
+    DateTime,
+    Index,
+    Integer,
+    Table,
+    UnicodeText,
+    func,
+    select,
+)
 
 from mihari.errors import MihariError
 from mihari.store.database import ResultsDatabase
@@ -29,6 +40,7 @@ def _table(name: str, *own: Column[Any]) -> Table:
         Column("retracted_by", UnicodeText),
         Column("retracted_at", DateTime),
         Column("retracted_from", Date),
+        Index(f"{name}_by_series", "monitor", "series"),
         mysql_charset="utf8mb4",
         mariadb_charset="utf8mb4",
     )

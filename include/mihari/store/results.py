@@ -10,7 +10,9 @@ from mihari.config.settings import Settings
 from mihari.days import DayRange
 from mihari.errors import MihariError
 from mihari.store import tables
+from mihari.store.bands import replace_bands
 from mihari.store.database import ResultsDatabase
+from mihari.store.days import tally_days
 from mihari.store.deliveries import Delivery, DeliveryLog, deliveries_of
 from mihari.store.frames import insert_frame, read_frame, rows_of
 from mihari.store.incidents import Incidents
@@ -24,7 +26,13 @@ class Results:
         self.database = database
 
     def replace(
-        self, monitor: str, days: DayRange, verdicts: pd.DataFrame, scores: Iterable[pd.DataFrame]
+        self,
+        monitor: str,
+        days: DayRange,
+        verdicts: pd.DataFrame,
+        scores: Iterable[pd.DataFrame],
+        bands: Iterable[pd.DataFrame] = (),
+        run: str | None = None,
     ) -> int:
         """Swap a monitor's rows for `days` and update its incidents, all or nothing.
 
@@ -41,6 +49,8 @@ class Results:
                     raise ValueError(f"{table.name}: rows outside {days} would never be replaced")
                 insert_frame(connection, table, monitor, frame)
                 written += len(frame)
+            replace_bands(connection, monitor, days, bands)
+            tally_days(connection, monitor, days, run)
             alerting = verdicts.loc[verdicts["alert"].astype(bool), "series"]
             keep_up(connection, monitor, days, alerting)
         return written - len(verdicts)

@@ -1,4 +1,4 @@
-"""Verdicts, scores and deliveries."""
+"""Verdicts, scores, bands, tallies of days, and deliveries."""
 
 from typing import Any
 
@@ -52,6 +52,27 @@ def upgrade() -> None:
         sa.Column("score", sa.Double),
         sa.Column("flag", sa.Boolean, nullable=False),
         sa.PrimaryKeyConstraint("monitor", "day", "series", "time", "family", "detector"),
+        **_OPTIONS,
+    )
+    op.create_table(
+        "mihari_bands",
+        *_period_of_a_series(),
+        sa.Column("signals", Name(255), nullable=False),
+        sa.Column("figures", sa.UnicodeText, nullable=False),
+        sa.PrimaryKeyConstraint("monitor", "day", "series", "time"),
+        **_OPTIONS,
+    )
+    op.create_table(
+        "mihari_days",
+        sa.Column("monitor", Name(64), primary_key=True),
+        sa.Column("day", sa.Date, primary_key=True),
+        sa.Column("verdicts", sa.Integer, nullable=False),
+        sa.Column("with_data", sa.Integer, nullable=False),
+        sa.Column("judged", sa.Integer, nullable=False),
+        sa.Column("alerts", sa.Integer, nullable=False),
+        sa.Column("missing_families", Name(255)),
+        sa.Column("run", sa.UnicodeText),
+        sa.Column("published_at", sa.DateTime, nullable=False),
         **_OPTIONS,
     )
     op.create_table(

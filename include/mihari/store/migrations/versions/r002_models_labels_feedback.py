@@ -65,5 +65,6 @@ def _create_ledger(name: str, *own: sa.Column[Any]) -> None:
         sa.Column("retracted_by", sa.UnicodeText),
         sa.Column("retracted_at", sa.DateTime),
         sa.Column("retracted_from", sa.Date),
+        sa.Index(f"{name}_by_series", "monitor", "series"),
         **_OPTIONS,
     )

@@ -51,6 +51,7 @@ def upgrade() -> None:
         sa.Column("recorded_at", sa.DateTime, nullable=False),
         sa.Column("retracted_by", sa.UnicodeText),
         sa.Column("retracted_at", sa.DateTime),
+        sa.Index("mihari_acknowledgements_by_incident", "monitor", "incident"),
         **_OPTIONS,
     )
     op.create_table(

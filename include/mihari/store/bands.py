@@ -1,0 +1,95 @@
+"""What the page's chart draws of every signal. A verdict holds the band of only one.
+
+A row packs all the signals of a series and period, since a row for each would take as long to
+publish as the scores do. The packing is text, so that COPY can carry it.
+"""
+
+import base64
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import date
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sqlalchemy import (
+    Column,
+    Connection,
+    Date,
+    PrimaryKeyConstraint,
+    Table,
+    UnicodeText,
+    func,
+    select,
+)
+
+from mihari.days import DayRange
+from mihari.store.frames import insert_frame, rows_of
+from mihari.store.tables import MAX_SERIES_LENGTH, metadata
+from mihari.store.types import Name
+
+# `shifted` is 1 where the expectation accepted a lasting change of level.
+FIGURES = ("observed", "expected", "low", "high", "trend", "shifted")
+_PACKED = "<f4"
+
+bands = Table(
+    "mihari_bands",
+    metadata,
+    Column("monitor", Name(64), nullable=False),
+    Column("series", Name(MAX_SERIES_LENGTH), nullable=False),
+    Column("time", Name(32), nullable=False),
+    Column("day", Date, nullable=False),
+    Column("signals", Name(255), nullable=False),
+    Column("figures", UnicodeText, nullable=False),
+    PrimaryKeyConstraint("monitor", "day", "series", "time"),
+    sqlite_with_rowid=False,
+    mysql_charset="utf8mb4",
+    mariadb_charset="utf8mb4",
+)
+
+
+def packed(signals: Sequence[str], figures: NDArray[np.float64]) -> dict[str, object]:
+    """The columns for an array of rows by signals by FIGURES."""
+    with np.errstate(over="ignore"):
+        text = base64.b64encode(figures.astype(_PACKED).tobytes())
+    # A signal takes 24 bytes, so each row is a whole number of base64's groups.
+    rows = np.frombuffer(text, f"S{32 * len(signals)}").tolist()
+    return {"signals": ",".join(signals), "figures": [row.decode() for row in rows]}
+
+
+def replace_bands(
+    connection: Connection, monitor: str, days: DayRange, frames: Iterable[pd.DataFrame]
+) -> None:
+    """A frame may start before `days`. It then replaces those earlier days too."""
+    connection.execute(bands.delete().where(rows_of(bands, monitor, days)))
+    for frame in frames:
+        if len(frame) and (first := frame["day"].min()) < days.first:
+            earlier = bands.c.monitor == monitor, bands.c.day >= first, bands.c.day < days.first
+            connection.execute(bands.delete().where(*earlier))
+        insert_frame(connection, bands, monitor, frame)
+
+
+def last_banded_before(connection: Connection, monitor: str, day: date) -> date | None:
+    query = select(func.max(bands.c.day)).where(bands.c.monitor == monitor, bands.c.day < day)
+    found: date | None = connection.scalar(query)
+    return found
+
+
+def bands_of(
+    connection: Connection, monitor: str, series: str, days: DayRange
+) -> dict[str, pd.DataFrame]:
+    """For each signal, its FIGURES by time."""
+    column = bands.c
+    query = select(column.time, column.signals, column.figures)
+    # Naming each day lets the key find the rows, with no index by series to keep up.
+    query = query.where(column.monitor == monitor, column.series == series)
+    query = query.where(column.day.in_(list(days)))
+    found: dict[str, dict[str, NDArray[np.float64]]] = defaultdict(dict)
+    for time, signals, text in connection.execute(query):
+        figures = np.frombuffer(base64.b64decode(text), _PACKED).reshape(-1, len(FIGURES))
+        for signal, own in zip(signals.split(","), figures.astype(float), strict=True):
+            found[signal][time] = own
+    return {
+        signal: pd.DataFrame(np.array(list(own.values())), list(own), list(FIGURES))
+        for signal, own in found.items()
+    }
