@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from mihari.learning.drill_summary import DrillSummary
     from mihari.steps.drill import History
 
+_LIST = "planted-faults.csv"
+
 Subject = Annotated[
     str, typer.Argument(metavar="MONITOR|FILE", help="A monitor, or with --kind a file of rows.")
 ]
@@ -38,7 +40,7 @@ Faults = Annotated[
 ]
 Seed = Annotated[int, typer.Option("--seed", metavar="N", min=0, help="Another plants others.")]
 Out = Annotated[
-    Path | None, typer.Option("--out", metavar="CSV", help="Also list every planted fault here.")
+    Path | None, typer.Option("--out", metavar="DIR", help=f"Also write {_LIST} there.")
 ]
 
 
@@ -68,8 +70,6 @@ def drill(
     """
     if first and last and first > last:
         raise MihariError(f"--from {first} is after --to {last}; swap them")
-    if out and (out.is_dir() or out.resolve() == Path(subject).resolve()):
-        raise MihariError(f"--out {out}: name a new file, such as faults.csv")
     reading = options.reading_from(column, date_order, decimal, unit, written_in, header, sheet)
     if kind:
         from mihari.steps.drill import History
@@ -110,13 +110,13 @@ def _drill(history: "History", faults: int, seed: int, out: Path | None) -> "Dri
     from mihari.spreadsheet import write_csv
 
     forward = history.plant(faults, seed)
-    with output_folder(out.parent) if out else nullcontext() as folder:
+    with output_folder(out) if out else nullcontext() as folder:
         with progress(len(forward.parts)) as begin:
             outcome = history.judge(forward, lambda days: begin(f"Fitting and judging {days}"))
-        if out and folder:
-            write_csv(outcome.faults(), folder / out.name)
+        if folder:
+            write_csv(outcome.faults(), folder / _LIST)
     summary = summarise(outcome)
     print(drill_report(history.name, summary))
     if out:
-        print(f"Wrote {out}")
+        print(f"Wrote {out / _LIST}")
     return summary
