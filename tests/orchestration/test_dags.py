@@ -10,13 +10,14 @@ from airflow.task.priority_strategy import validate_and_load_priority_weight_str
 
 from demo.home import PROJECT
 from mihari.cli.init import STARTER
-from mihari.config.families import FAMILIES
+from mihari.config.families import FAMILIES, LEARNED_FAMILIES
 from mihari.errors import MihariError
 from mihari.orchestration.loader import build_dags, report_broken_monitors
 from mihari.orchestration.plugin import BackfillsLast
 
 MONITORS = STARTER / "include" / "monitors"
 DETECTS = {f"{family}.detect" for family in FAMILIES}
+FITS = {"ewm.tune", *(f"{family}.retrain" for family in LEARNED_FAMILIES)}
 
 
 @pytest.fixture(scope="module", params=["ads_daily", "mats_daily"])
@@ -39,6 +40,8 @@ def test_the_tasks_and_their_order(dag):
         "wait_for_data": set(),
         "extract": {"wait_for_data"},
         **{detect: {"extract"} for detect in DETECTS},
+        **{first: {"extract"} for first in FITS},
+        **{f"{first.partition('.')[0]}.detect": {first} for first in FITS},
         "decide": DETECTS,
         "publish": {"decide"},
         "notify_slack": {"publish"},

@@ -26,6 +26,8 @@ from mihari.store.results import open_results
 YESTERDAY = datetime.now(UTC).date() - timedelta(days=1)
 MONITOR = """
 kind: ads
+families: [statistical, forecast]
+learning: {combiner: false}
 source: {table: %s}
 slack: {connection: test_slack}
 email: {connection: test_smtp, to: [team@example.com]}

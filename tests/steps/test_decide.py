@@ -3,7 +3,6 @@ from datetime import timedelta
 
 import pytest
 
-from mihari.config.families import FAMILIES
 from mihari.days import DayRange
 from mihari.errors import MihariError
 from mihari.steps.decide import decide
@@ -33,7 +32,7 @@ def decided(run, families):
 def test_failed_families_are_named_and_do_not_silence_the_day(run, family):
     verdicts = decided(run, [family])
     assert list(verdicts["status"]) == ["alert", "ok"]
-    assert set(verdicts["missing_families"][0].split(",")) == set(FAMILIES) - {family}
+    assert set(verdicts["missing_families"][0].split(",")) == set(run.monitor.families) - {family}
 
 
 def test_with_every_family_failed_old_scores_are_not_used(run):
