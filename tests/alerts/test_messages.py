@@ -11,9 +11,10 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from mihari.alerts.phrases import title
+from mihari.alerts.phrases import advice, title
 from mihari.config.channels import Alerts, EmailChannel, SlackChannel
 from mihari.errors import UnavailableError
+from mihari.kinds.ads.diagnosis import SHOWN_BY
 from mihari.kinds.registry import KINDS
 from mihari.steps.notify import notify_failure, notify_late
 from tests.support.judging import monitor_of
@@ -42,14 +43,17 @@ def test_findings_are_ranked_by_stake_and_say_what_why_and_since_when(both, slac
     )
     assert slack.texts[0].splitlines()[:6] == [
         "ads: 3 findings for 2026-03-09",
-        "🔴 Conversion tracking may be broken",
+        "🔴 *Conversion tracking may be broken*",
         "Brand: 0 conversions from 412 clicks; about 12 expected",
         "About 12 conversions lost",
-        "since 2026-03-08 · seen by z score, hotelling",
+        "Check the tag and the checkout · since 2026-03-08 · seen by z-score, Hotelling",
         f"<{LINK}3|Incident 3>",
     ]
     [mail] = smtp.messages
-    assert mail["Subject"] == "[Mihari] ads: 3 findings for 2026-03-09"
+    assert (
+        mail["Subject"]
+        == "[Mihari] ads: 3 findings for 2026-03-09 – Conversion tracking may be broken"
+    )
     for text in (slack.texts[0], smtp.texts[0], page_of(mail)):
         assert re.findall(f"{LINK}(\\d)", text) == ["3", "2", "1"]
         assert "Budget cap" in text
@@ -60,9 +64,11 @@ def test_series_with_one_cause_are_one_finding_and_one_ending(ads, slack):
     broken = [bad(f"c{n}", 0, cause=cause, stake=20.0 + n, leads=n > 0) for n in range(9)]
     ads.daily(*broken, bad("Alone", 0, stake=100))
     ads.daily(*(fine(row["series"], 1) for row in broken))
-    assert slack.texts[0].splitlines()[:3] == [
-        *("ads: 2 findings for 2026-03-09", "🟠 Conversions fell"),
+    assert slack.texts[0].splitlines()[:5] == [
+        *("ads: 2 findings for 2026-03-09", "🟠 *Conversions fell*"),
         f"c8, c7, c6 and 6 more: {cause}",
+        "Hit hardest is c8: 0 conversions from 412 clicks; about 12 expected",
+        "About 220 at stake in all",
     ]
     assert slack.texts[1].count("•") == 1
 
@@ -71,7 +77,7 @@ def test_a_series_bad_hours_are_one_finding(ads, slack):
     hours = [f"2026-03-09T{hour}:00:00+09:00" for hour in range(10, 15)]
     rows = [bad("API", 0, time=t, since=t, stake=np.nan, score=9 * ("T12" in t)) for t in hours]
     rows[1], rows[4] = fine("API", 0, time=hours[1]), fine("API", 0, time=hours[4])
-    ads.daily(*rows)
+    ads.daily(*(row | {"reason": "low"} for row in rows))
     assert slack.texts[0].splitlines()[3:] == [
         "2026-03-09 12:00 · 1 more time · back to normal on 2026-03-09 14:00",
         "Incident 2",
@@ -126,16 +132,21 @@ def test_a_japanese_monitor_has_no_english_around_its_findings(both, slack, smtp
     words = {"summary": "減少", "at_stake": "損失", "since": "2026-03-01"}
     both.daily(bad("指名", 0, **words), bad("一般", 0, leads=False, **words))
     both.daily(fine("指名", 1))
-    assert smtp.messages[0]["Subject"] == "[Mihari] ads: 検知 1件（2026-03-09）"
+    assert (
+        smtp.messages[0]["Subject"] == "[Mihari] ads: 検知 1件（2026-03-09） – コンバージョンの減少"
+    )
     for text in (*slack.texts, *smtp.texts):
         assert set(re.findall("[a-zA-Z]+", re.sub(r"https[^|\s]+", "", text))) == {"ads"}
 
 
-def test_every_reason_has_a_title_in_both_languages():
+def test_every_reason_and_drilled_fault_has_a_title_in_both_languages():
     rules = [{"signal": "cpa", "above": 9}, {"name": "daily_cap", "signal": "cost", "above": 9}]
     english, japanese = (monitor_of("ads", rules=rules, language=one) for one in ("en", "ja"))
-    for reason in {reason for kind in KINDS.values() for reason in kind.CAUSES}:
-        assert not title(reason, japanese).isascii(), reason
+    for kind in KINDS.values():
+        for reason in (*kind.CAUSES, *(fault.name for fault in kind.FAULTS)):
+            assert not title(reason, japanese).isascii(), f"add {reason} to alerts/phrases.py"
+    for reason in (*SHOWN_BY, *KINDS["mats"].CAUSES):
+        assert "" != advice(reason, "en") != advice(reason, "ja")
     assert [title(code, english) for code in ("cpa_above", "daily_cap", "old_rule", None)] == [
         *("CPA above your limit", "Rule broken: daily cap", "Old rule", "Unusual")
     ]

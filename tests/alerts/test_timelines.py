@@ -65,7 +65,7 @@ def test_what_slack_missed_in_an_outage_goes_out_with_the_next_run(ads, slack):
         with pytest.raises(UnavailableError if status >= 500 else MihariError, match=str(status)):
             ads.daily(fine("Old", n), (bad if n == 1 else fine)("Brief", n))
     assert ads.daily(fine("Old", 6), fine("Brief", 6)) == ["sent"]
-    assert headlines(slack)[1:] == ["1 finding, 1 resolved for 2026-03-10"]
+    assert headlines(slack)[1:] == ["1 finding for 2026-03-10, 1 resolved"]
     assert "back to normal on 2026-03-11" in slack.texts[1]
     assert ads.daily(fine("Old", 7), fine("Brief", 7)) == ["no_findings"]
 

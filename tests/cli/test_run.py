@@ -111,3 +111,4 @@ def test_situation_7_a_restated_day_is_judged_again_by_the_daily_run(command, ye
     conversions_were(30)
     assert command("run shop").code == 0
     assert list(stored()["alert"]) == [False] * 4
+    assert "withdrawn" in command("incidents list shop --all").out

@@ -41,16 +41,22 @@ def _blocks(message: Message, shown: int) -> Iterator[Block]:
         lines = [f"• {item}" for item in listing.items[:shown]]
         while len(escaped("\n".join(lines))) > _MAX_TEXT - 50:
             lines.pop()
-        yield {"type": "section", "text": _markup(f"*{listing.heading}*")}
+        yield _heading(listing.heading)
         yield _section("\n".join([*lines, message.rest(len(listing.items), len(lines))]).strip())
     if message.link:
         yield _context(_link(message.link))
 
 
 def _finding(finding: Finding) -> Iterator[Block]:
-    yield _section("\n".join([f"{_MARKS[finding.severity]} {finding.title}", *finding.lines]))
+    # A title is Mihari's own words, or a rule's name, which has only letters, digits and spaces.
+    yield _heading(finding.title, _MARKS[finding.severity])
+    yield _section("\n".join(finding.lines))
     small_print = [_plain(finding.small_print)] if finding.small_print else []
     yield _context(*small_print, _link(finding.link))
+
+
+def _heading(text: str, mark: str = "") -> Block:
+    return {"type": "section", "text": _markup(f"{mark} *{escaped(text)}*".lstrip())}
 
 
 def _section(text: str) -> Block:

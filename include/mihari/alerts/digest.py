@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from mihari.alerts.links import incident_path, link, run_path
 from mihari.alerts.message import Finding, Item, Link, Listing, Message, one_line
-from mihari.alerts.phrases import say, title
+from mihari.alerts.phrases import advice, detector_name, say, title
 from mihari.alerts.updates import Update
 from mihari.alerts.wording import period
 from mihari.config.monitor import Monitor
@@ -14,6 +14,7 @@ from mihari.config.settings import Settings
 from mihari.days import DayRange
 from mihari.incidents.alert import Alert, severity
 from mihari.incidents.incident import Incident
+from mihari.kinds.words import grams, money, roughly
 from mihari.store.news import News
 
 _FINDINGS = ("opened", "worsened", "reminder")
@@ -32,10 +33,6 @@ class Writer:
         days = sorted({one.alert.day for g in leading for one in g if one.alert})
         days = sorted([*days, *(gap.day for gap in gaps)])
         counts = Counter(group[0].topic for group in groups)
-        parts = [self._say(t, n=counts[t]) for t in (*_FINDINGS, *_ENDINGS) if counts[t]]
-        if "data_missing" in {gap.topic for gap in gaps}:
-            parts.append(self._say("data_missing"))
-        headline = self._say("comma").join(parts) or self._say("missing_family")
         span = self._span(str(days[0]), str(days[-1])) if days else ""
         listings = (
             Listing(
@@ -47,7 +44,7 @@ class Writer:
         return Message(
             self.monitor.name,
             self.monitor.language,
-            self._say("headline", what=headline, days=span) if span else headline,
+            self._headline(counts, gaps, span),
             tuple(self._notes(gaps)),
             tuple(self._finding(group, span) for group in leading),
             tuple(listings),
@@ -65,6 +62,19 @@ class Writer:
 
     def late(self, why: str, days: DayRange, run: str) -> Message:
         return self._trouble("late", days, run, [one_line(why, 400), self._say("late note")])
+
+    def _headline(self, counts: Counter[str], gaps: Sequence[News], span: str) -> str:
+        """The days are those of the findings and gaps. Endings come after them."""
+        comma = self._say("comma")
+        news, endings = (
+            [self._say(topic, n=counts[topic]) for topic in topics if counts[topic]]
+            for topics in (_FINDINGS, _ENDINGS)
+        )
+        if "data_missing" in {gap.topic for gap in gaps}:
+            news.append(self._say("data_missing"))
+        what = comma.join(news) or self._say("missing_family")
+        dated = [self._say("headline", what=what, days=span)] if span else []
+        return comma.join([*dated, *endings])
 
     def _trouble(
         self, topic: str, days: DayRange, run: str, notes: list[str], *listings: Listing
@@ -85,10 +95,10 @@ class Writer:
         alerts = [one.alert for one in group if one.alert]
         alert, together = alerts[0], len(names) > 1
         [(reason, _)] = Counter(one.reason for one in alerts).most_common(1)
-        fault = title(reason if together else alert.reason, self.monitor)
-        at_stake = one_line(alert.at_stake or "", 120)
-        if together and at_stake:
-            at_stake = self._say("largest", name=names[0], stake=at_stake)
+        reason = reason if together else alert.reason
+        fault = title(reason, self.monitor)
+        at_stake = self._in_all(alerts) if together else one_line(alert.at_stake or "", 120)
+        example = self._say("largest", name=names[0], summary=one_line(alert.summary or fault, 300))
         critical = any(severity(one.reason, self.monitor) == "critical" for one in alerts)
         return Finding(
             title=fault if top.topic == "opened" else self._say(f"{top.topic} title", title=fault),
@@ -96,13 +106,24 @@ class Writer:
             name=self._few(names),
             summary=one_line((alert.cause if together else alert.summary) or fault, 300),
             at_stake=at_stake[:1].upper() + at_stake[1:],
-            details=tuple(self._details(group, alert, span)),
+            details=tuple(self._details(group, alert, reason, span)),
             link=Link(self._say("incident", n=top.incident.id), self._url(top.incident)),
             alert=alert,
+            example=example if together else "",
         )
 
-    def _details(self, group: list[Update], alert: Alert, span: str) -> Iterator[str]:
+    def _in_all(self, alerts: list[Alert]) -> str:
+        monitor, total = self.monitor, roughly(sum(alert.stake or 0 for alert in alerts))
+        in_money = money(total, monitor.currency, monitor.language)
+        amount = grams(total) if monitor.kind == "mats" else in_money
+        return self._say("in all", amount=amount) if total else ""
+
+    def _details(
+        self, group: list[Update], alert: Alert, reason: str | None, span: str
+    ) -> Iterator[str]:
         incident, alone = group[0].incident, len(_names(group)) == 1
+        if where_to_look := advice(reason, self.monitor.language):
+            yield where_to_look
         if alone and alert.cause:
             yield one_line(alert.cause, 200)
         # The headline already names a single day.
@@ -115,7 +136,7 @@ class Writer:
         if all(endings := [one.incident.ended or "" for one in group]):
             yield self._say("ended", time=period(max(endings)))
         if alert.detectors:
-            names = [name.strip().replace("_", " ") for name in alert.detectors.split(",")]
+            names = [detector_name(name.strip()) for name in alert.detectors.split(",")]
             yield one_line(self._say("detectors", names=self._few(names)), 150)
 
     def _item(self, group: list[Update]) -> Item:
@@ -129,7 +150,7 @@ class Writer:
             before = self._span(top.before.first or "", top.before.last or "")
             when = self._say("corrected span", span=when, before=before)
         if top.topic == "resolved":
-            when += self._say("comma") + self._say("ended", time=period(incident.ended or ""))
+            when = self._say("resolved span", span=when, time=period(incident.ended or ""))
         return Item(name, fault, when, url)
 
     def _notes(self, gaps: Sequence[News]) -> Iterator[str]:

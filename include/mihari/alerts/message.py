@@ -49,16 +49,18 @@ class Finding:
     name: str
     summary: str
     at_stake: str
-    # The series that share its cause, since when, and the detectors that agree.
+    # Where to look, since when, and the detectors that agree.
     details: tuple[str, ...]
     link: Link
     # The alert with the most at stake, which its chart shows.
     alert: Alert
     chart: Chart | None = None
+    # Where many series broke together, the evidence of the one that was hit hardest.
+    example: str = ""
 
     @property
     def lines(self) -> list[str]:
-        return list(filter(None, [f"{self.name}: {self.summary}", self.at_stake]))
+        return list(filter(None, [f"{self.name}: {self.summary}", self.example, self.at_stake]))
 
     @property
     def small_print(self) -> str:

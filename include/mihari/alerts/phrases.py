@@ -21,9 +21,12 @@ _PHRASES = {
     "critical": ("Critical", "重大"),
     "warning": ("Warning", "注意"),
     "others": ("{names} and {n:,} more", "{names} ほか{n:,}件"),
-    "largest": ("hit hardest: {name}, {stake}", "最大の影響：{name}、{stake}"),
+    "largest": ("Hit hardest is {name}: {summary}", "最も影響が大きいのは {name}：{summary}"),
+    "in all": ("about {amount} at stake in all", "影響は合計で約{amount}"),
+    "check": ("Check {what}", "確認先：{what}"),
     "since": ("since {time}", "{time} から"),
     "ended": ("back to normal on {time}", "{time} に正常化"),
+    "resolved span": ("{span}, back to normal on {time}", "{span} に発生、{time} に正常化"),
     "again": ("{n:,} more time{s}", "ほかに{n:,}回"),
     "detectors": ("seen by {names}", "検出器：{names}"),
     "incident": ("Incident {n}", "インシデント {n}"),
@@ -81,17 +84,55 @@ _TITLES = {
     "traffic_surge": ("Traffic surged", "配信量の急増"),
     "budget_squeeze": ("Dearer clicks are using up the budget", "CPCの上昇による予算の圧迫"),
     "junk_placements": ("Ads may be on poor placements", "質の低い配信面への露出の疑い"),
+    "double_counting": ("Conversions may be counted twice", "コンバージョンの重複計測の疑い"),
+    "cost_creep": ("CPC is creeping up", "CPCの緩やかな上昇"),
     "overspend": ("Overspend", "費用の超過"),
     "stopped": ("Delivery stopped", "配信の停止"),
     "excess": ("Excess use", "使用量の過多"),
     "under": ("Low use", "使用量の減少"),
     "no_use": ("No use", "使用なし"),
+    "theft": ("Stock may have been stolen", "盗難の疑い"),
+    "rush": ("A rush on the stock", "需要の急増"),
+    "leak": ("Stock may be leaking", "漏れや抜き取りの疑い"),
+    "slowdown": ("Use has slowed", "使用ペースの鈍化"),
+    "fade": ("Use is fading", "使用量の緩やかな減少"),
+    "stall": ("Use has stalled", "使用の停滞"),
     "days_without_use": ("Unused for too long", "長期間の未使用"),
     "offline": ("Mat offline", "マットの通信途絶"),
     "removed": ("Stock taken off the mat", "マットからの持ち出し"),
     "high": ("Unusually high", "通常より高い値"),
     "low": ("Unusually low", "通常より低い値"),
+    "spike": ("A brief spike or dip", "一時的な急変"),
+    "shift": ("A shift in level", "水準の変化"),
+    "drift": ("A steady drift", "緩やかな変化"),
+    "dropout": ("Dropped to zero", "ゼロへの低下"),
     "": ("Unusual", "異常"),
+}
+
+_CHECKS = {
+    "tracking_break": ("the tag and the checkout", "計測タグ、購入フロー"),
+    "conversion_drop cpa_high": ("the landing page and stock", "ランディングページ、在庫"),
+    "conversion_surge": ("whether the tag fires twice", "計測タグの二重発火"),
+    "overspend": ("budgets and match types", "予算、マッチタイプ"),
+    "cpc_spike budget_squeeze": ("bids and rivals", "入札単価、競合"),
+    "click_flood": ("for bots and stray taps", "ボット、誤タップ"),
+    "junk_placements": ("networks and placements", "配信ネットワーク、配信面"),
+    "traffic_surge cpc_drop": ("the targeting", "ターゲティング"),
+    "delivery_drop stopped": ("approvals, billing and budgets", "審査状況、支払い、予算"),
+    "ctr_drop": ("the creative", "クリエイティブ"),
+    "excess": ("for waste, a leak or theft", "廃棄、漏れ、盗難"),
+    "under no_use": ("whether another box is in use", "別の在庫を使っていないか"),
+    "offline": ("its battery and connection", "電池、通信状態"),
+    "removed": ("that the box was put back", "容器の戻し忘れ"),
+}
+
+# The others are their code, with spaces.
+_DETECTORS = {
+    "z_score": "z-score",
+    "one_class_svm": "one-class SVM",
+    "ewm_hotelling": "EWM Hotelling",
+    **{name: name.upper() for name in ("iqr", "knn", "lof", "pca", "rbm", "alocc")},
+    **{name: name.title() for name in ("hotelling", "mahalanobis")},
 }
 
 _SIGNALS = {
@@ -128,6 +169,20 @@ def title(reason: str | None, monitor: Monitor) -> str:
         side = "below" if rule.above is None else "above"
         return say(language, side, name=signal_name(rule.signal, language))
     return _looked_up(_TITLES, code, language)
+
+
+def advice(reason: str | None, language: Language) -> str:
+    """Where to look first.
+
+    >>> advice("cpa_high", "en"), advice("high", "en")
+    ('Check the landing page and stock', '')
+    """
+    found = (what for reasons, what in _CHECKS.items() if reason in reasons.split())
+    return next((say(language, "check", what=what[language == "ja"]) for what in found), "")
+
+
+def detector_name(code: str) -> str:
+    return _DETECTORS.get(code, code.replace("_", " "))
 
 
 def signal_name(signal: str, language: Language) -> str:

@@ -26,6 +26,7 @@ class _Count(float):
         return counted(float(self), noun) if noun else number(float(self))
 
 
+_MONEY = Phrase("{amount} {currency}", "{amount}{currency}")
 _SPANS = {
     "day": Phrase(" over {n:day}", "直近{n}日間で"),
     "hour": Phrase(" over {n:hour}", "直近{n}時間で"),
@@ -52,6 +53,27 @@ def roughly(value: float) -> float:
     (12.0, 41000.0)
     """
     return float(f"{value:.2g}")
+
+
+def money(value: float, currency: str, language: Language) -> str:
+    """A sign such as ¥ or A$ goes before the amount, and a word such as EUR or 円 after it.
+
+    >>> money(41000, "¥", "en"), money(1.5, "EUR", "en"), money(900, "円", "ja")
+    ('¥41,000', '1.50 EUR', '900円')
+    """
+    cents = 0.1 <= value < 100 and value != round(value)
+    amount = f"{value:.2f}" if cents else number(value)
+    if currency[-1:].isalpha():
+        return _MONEY.say(language, amount=amount, currency=currency)
+    return f"{currency}{amount}"
+
+
+def grams(value: float) -> str:
+    """
+    >>> grams(480.2), grams(4512)
+    ('480 g', '4.51 kg')
+    """
+    return f"{number(value / 1000)} kg" if value >= 1000 else f"{value:.0f} g"
 
 
 def counted(value: float, noun: str) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 
 from mihari.kinds.ads.diagnosis import SHOWN_BY, diagnose
 from mihari.kinds.kind import Departure, Explanation, Stake, Subject
-from mihari.kinds.words import Phrase, number, over, roughly
+from mihari.kinds.words import Phrase, money, number, over, roughly
 
 _SUMMARIES = {
     "impressions": Phrase(
@@ -38,7 +38,6 @@ _SUMMARIES = {
 _PHRASES = {
     "lag": Phrase(" by now, allowing for late conversions", "、計上の遅れを考慮済み"),
     "projected": Phrase("{name} (allowing for late conversions)", "{name}（計上の遅れを考慮）"),
-    "money": Phrase("{amount} {currency}", "{amount}{currency}"),
     "extra cost": Phrase("about {money} of extra cost", "追加費用は約{money}"),
     "unspent": Phrase("about {money} less spent than usual", "費用は通常より約{money}減"),
     "lost": Phrase("about {count:conversion} lost", "コンバージョン約{count}件の損失"),
@@ -136,9 +135,9 @@ def _stake(reason: str, signal: str, departures: dict[str, Departure], subject: 
     extra = cost.amount - cost.expected
     if reason in ("delivery_drop", "stopped", "ctr_drop") and -extra >= price:
         return Stake(-extra, subject.say(_PHRASES["lost"], count=_few(-extra / price)))
-    money = _money(roughly(abs(round(extra, 2))), subject)
+    amount = _money(roughly(abs(round(extra, 2))), subject)
     phrase = _PHRASES["extra cost" if extra > 0 else "unspent"]
-    return Stake(abs(extra), subject.say(phrase, money=money))
+    return Stake(abs(extra), subject.say(phrase, money=amount))
 
 
 def _few(conversions: float) -> float:
@@ -172,10 +171,4 @@ def written(name: str, value: float, subject: Subject) -> str:
 
 
 def _money(value: float, subject: Subject) -> str:
-    cents = 0.1 <= value < 100 and value != round(value)
-    amount = f"{value:.2f}" if cents else number(value)
-    currency = subject.monitor.currency
-    # A sign such as ¥ or A$ goes before the amount, and a word such as EUR or 円 after it.
-    if currency[-1:].isalpha():
-        return subject.say(_PHRASES["money"], amount=amount, currency=currency)
-    return f"{currency}{amount}"
+    return money(value, subject.monitor.currency, subject.monitor.language)

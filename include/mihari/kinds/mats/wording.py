@@ -8,7 +8,7 @@ import numpy as np
 from mihari.arrays import Floats
 from mihari.config.mats import Mat
 from mihari.kinds.kind import Departure, Explanation, Stake, Subject
-from mihari.kinds.words import Phrase, number, over, roughly
+from mihari.kinds.words import Phrase, grams, number, over, roughly
 
 _PHRASES = {
     "used": Phrase(
@@ -141,14 +141,6 @@ def written(name: str, value: float, subject: Subject) -> str:
 def _about(weight: float, subject: Subject) -> str:
     unit = subject.monitor.mats.mat(subject.series).unit_weight_g or 1
     return written("use", roughly(round(weight) / unit) * unit, subject)
-
-
-def grams(value: float) -> str:
-    """
-    >>> grams(480.2), grams(4512)
-    ('480 g', '4.51 kg')
-    """
-    return f"{number(value / 1000)} kg" if value >= 1000 else f"{value:.0f} g"
 
 
 def _units(weight: float, mat: Mat, subject: Subject) -> str:
