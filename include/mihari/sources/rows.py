@@ -32,11 +32,18 @@ _KEYS = ("series", "series_id", "name")
 
 
 def read_rows(
-    monitor: Monitor, days: DayRange, settings: Settings, connections: Connections
+    monitor: Monitor,
+    days: DayRange,
+    settings: Settings,
+    connections: Connections,
+    series: str | None = None,
 ) -> Iterator[pd.DataFrame]:
-    """The rows of `days`, in chunks. A few bad ones come with `set_aside` true and no numbers."""
+    """The rows of `days`, in chunks. A few bad ones come with `set_aside` true and no numbers.
+
+    Given a `series`, a database may leave out the rows of the others.
+    """
     tally = Tally(lenient=True)
-    with _open_source(monitor, days, settings, connections) as sheets:
+    with _open_source(monitor, days, settings, connections, series) as sheets:
         for line in _column_notes(sheets):
             log.info("%s: %s", monitor.name, line)
         for rows in _read(sheets, monitor.source, monitor.timezone, days, tally):
@@ -105,7 +112,11 @@ def check_source(
 
 @contextmanager
 def _open_source(
-    monitor: Monitor, days: DayRange, settings: Settings, connections: Connections
+    monitor: Monitor,
+    days: DayRange,
+    settings: Settings,
+    connections: Connections,
+    series: str | None = None,
 ) -> Iterator[list[Sheet]]:
     """The source's sheets. Errors from inside the context gain the monitor's name."""
     source, layout = monitor.source, monitor.layout
@@ -114,7 +125,7 @@ def _open_source(
             with local_files(location, source.pattern if source.folder else None) as files:
                 yield [open_file(file, name, layout, source) for name, file in files.items()]
         else:
-            with open_sql(source, layout, days, settings, connections) as sheet:
+            with open_sql(source, layout, days, settings, connections, series) as sheet:
                 yield [sheet]
     except MihariError as error:
         error.args = (f"{monitor.name}: {error}",)

@@ -1,6 +1,7 @@
 """Tables and users' queries. Both are only ever selected from, so neither can write."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -40,7 +41,12 @@ _Filter = sa.ColumnElement[bool]
 
 @contextmanager
 def open_sql(
-    source: Source, layout: Layout, days: DayRange, settings: Settings, connections: Connections
+    source: Source,
+    layout: Layout,
+    days: DayRange,
+    settings: Settings,
+    connections: Connections,
+    series: str | None = None,
 ) -> Iterator[Sheet]:
     name = f"table {source.table!r}" if source.table else str(source.query_file or "the query")
     embedded = not (source.connection or source.url)
@@ -53,6 +59,7 @@ def open_sql(
             nothing = sa.select(sa.text("*")).select_from(rows).where(sa.false())
             header = list(connection.execute(nothing, _dates(days)).keys())
             columns = match_columns(name, header, layout, source)
+            rows = _narrowed(rows, columns, series) if series else rows
             reader = _Reader(connection, rows, header, columns, days)
             yield Sheet(name, columns, reader.blocks, firsts=reader.firsts)
 
@@ -80,6 +87,17 @@ def _require_file(url: sa.URL, name: str, fix: str) -> None:
 def _table(name: str) -> sa.FromClause:
     schema, table = split_table(name)
     return sa.table(table, schema=schema)
+
+
+def _narrowed(rows: sa.FromClause, columns: Columns, series: str) -> sa.FromClause:
+    """To one series, where one column names it. Its cell may be padded, decomposed or a float."""
+    keys = columns.positions(columns.layout.series)
+    if len(keys) != 1 or columns.positions(columns.layout.series_id):
+        return rows
+    name = sa.func.trim(sa.cast(sa.column(columns.header[keys[0]]), sa.String))
+    spellings = series, unicodedata.normalize("NFD", series), f"{series}.0"
+    own = sa.select(sa.text("*")).select_from(rows).where(name.in_(spellings))
+    return own.subquery("mihari_series")
 
 
 def _query(source: Source, name: str) -> sa.FromClause:

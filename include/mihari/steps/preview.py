@@ -1,0 +1,46 @@
+"""What one more step of feedback would have done to a series' past alerts."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from mihari.config.labels import MOST_STEPS
+from mihari.config.monitor import Monitor
+from mihari.incidents.alert import is_rule
+from mihari.judging.sensitivity import threshold
+from mihari.store.series import Verdict
+
+Direction = Literal["more", "less"]
+
+# A mat in one of these states alerts at any threshold.
+_STATES = ("offline", "removed")
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    monitor: Monitor
+    steps: int
+
+    @property
+    def threshold(self) -> float:
+        return float(threshold(self.monitor.false_alarms_per_100, self.steps))
+
+    def moved(self, direction: Direction) -> "Sensitivity | None":
+        """None at the limit."""
+        steps = self.steps + (1 if direction == "more" else -1)
+        return Sensitivity(self.monitor, steps) if abs(steps) <= MOST_STEPS else None
+
+
+def changed(verdicts: Iterable[Verdict], now: Sensitivity, then: Sensitivity) -> list[Verdict]:
+    """The alerts that a higher threshold removes, or the quiet periods that a lower one adds."""
+    low, high = sorted((now.threshold, then.threshold))
+    between = [one for one in verdicts if one.score is not None and low < one.score <= high]
+    if then.steps > now.steps:
+        return [one for one in between if not one.alert]
+    return [one for one in between if one.alert and not _stays(one, now.monitor)]
+
+
+def _stays(alert: Verdict, monitor: Monitor) -> bool:
+    """Whether something other than its score raised it."""
+    under = alert.threshold is not None and (alert.score or 0) <= alert.threshold
+    return under or alert.reason in _STATES or is_rule(alert.reason, monitor)

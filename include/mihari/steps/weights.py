@@ -1,0 +1,68 @@
+"""One mat's raw readings, read from the source, with the refills and lifts found in them."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mihari.arrays import Floats, Ints
+from mihari.config.monitor import Monitor
+from mihari.config.settings import Settings
+from mihari.connections import Connections
+from mihari.days import DayRange
+from mihari.kinds.mats.changes import level_changes
+from mihari.kinds.mats.handling import OFF_ERRORS, at_rest
+from mihari.kinds.mats.readings import Readings, one_per_instant
+from mihari.periods import Periods, seconds
+from mihari.sources.rows import read_rows
+
+MOST_POINTS = 6_000
+
+
+class Weights(NamedTuple):
+    """Each is `time`, by the monitor's wall clock, and `weight` in grams."""
+
+    readings: pd.DataFrame
+    # Also `added`, in grams.
+    refills: pd.DataFrame
+    # The first reading of each time that the box was off.
+    lifts: pd.DataFrame
+
+
+def weights_of(
+    monitor: Monitor, mat: str, days: DayRange, settings: Settings, connections: Connections
+) -> Weights | None:
+    """None if the source has no reading of the mat on those days."""
+    chunks = read_rows(monitor, days, settings, connections, mat)
+    parts = [rows.loc[rows["series"] == mat, ["time", "weight_g"]].dropna() for rows in chunks]
+    if not any(map(len, parts)):
+        return None
+    rows = pd.concat(parts).sort_values("time")
+    read = Readings(
+        seconds(pd.DatetimeIndex(rows["time"])),
+        rows["weight_g"].to_numpy(float),
+        Periods(days, monitor.timezone).locate(rows["time"]),
+    )
+    readings, error = one_per_instant(read), float(monitor.mats.error_of(mat))
+    off = readings.weights <= OFF_ERRORS * error
+    on = np.flatnonzero(at_rest(*readings, error) & ~off)
+    change, _ = level_changes(*readings.at(on), error)
+
+    def frame(places: Ints) -> pd.DataFrame:
+        times = pd.to_datetime(readings.times[places], unit="s", utc=True)
+        local = times.tz_convert(monitor.timezone).tz_localize(None)
+        return pd.DataFrame({"time": local, "weight": readings.weights[places]})
+
+    return Weights(
+        frame(_thinned(readings.weights)),
+        frame(on[change > 0]).assign(added=change[change > 0]),
+        frame(np.flatnonzero(off[1:] & ~off[:-1]) + 1),
+    )
+
+
+def _thinned(weights: Floats) -> Ints:
+    """The places of the lightest and heaviest reading in each of enough runs to draw."""
+    if len(weights) <= MOST_POINTS:
+        return np.arange(len(weights))
+    runs = pd.Series(weights).groupby(np.arange(len(weights)) * (MOST_POINTS // 2) // len(weights))
+    return np.union1d(runs.idxmin(), runs.idxmax())

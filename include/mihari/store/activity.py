@@ -1,0 +1,61 @@
+"""Everything that people have told a monitor, as one list."""
+
+from datetime import date, datetime
+from typing import Any, Literal, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, FromClause, null, select
+
+from mihari.store.incident_tables import acknowledgements, incidents, silences
+from mihari.store.ledger import feedback, labels
+
+Kind = Literal["label", "feedback", "silence", "acknowledgement"]
+
+
+class Entry(NamedTuple):
+    """Times are in UTC."""
+
+    kind: Kind
+    id: int
+    series: str
+    author: str
+    recorded_at: datetime
+    undone_by: str | None
+    # The label, the choice, whether a silence is exact, or the acknowledged incident's id.
+    what: Any
+    first: date | None
+    last: date | None
+    note: str | None
+
+
+def _fields(kind: Kind) -> tuple[FromClause, list[ColumnElement[Any]]]:
+    """The table, and its columns for an entry's fields after the kind."""
+    if kind == "acknowledgement":
+        own = acknowledgements.c
+        joined = acknowledgements.join(
+            incidents, (incidents.c.monitor == own.monitor) & (incidents.c.id == own.incident)
+        )
+        named = own.id, incidents.c.series, own.author, own.recorded_at, own.retracted_by
+        return joined, [*named, own.incident, null(), null(), null()]
+    table, names = {
+        "label": (labels, ("retracted_by", "label", "first", "last", "note")),
+        "feedback": (feedback, ("retracted_by", "choice", None, None, None)),
+        "silence": (silences, ("ended_by", "exact", "first", "last", "reason")),
+    }[kind]
+    wanted = "id", "series", "author", "recorded_at", *names
+    return table, [table.c[name] if name else null() for name in wanted]
+
+
+def latest_entries(
+    connection: Connection, monitor: str, limit: int, series: str | None = None
+) -> list[Entry]:
+    """The latest first, with those that were undone."""
+    entries: list[Entry] = []
+    for kind in ("label", "feedback", "silence", "acknowledgement"):
+        table, (number, name, *rest) = _fields(kind)
+        query = select(number, name, *rest).select_from(table)
+        query = query.where(number.table.c.monitor == monitor)
+        if series is not None:
+            query = query.where(name == series)
+        found = connection.execute(query.order_by(number.desc()).limit(limit))
+        entries += (Entry(kind, *row) for row in found)
+    return sorted(entries, key=lambda one: (one.recorded_at, one.id), reverse=True)[:limit]

@@ -1,0 +1,121 @@
+"""Reading the results one series at a time, and finding a series by name."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, case, func, select
+
+from mihari.days import DayRange
+from mihari.incidents.alert import instant
+from mihari.store.tables import scores, verdicts
+
+_column = verdicts.c
+
+
+class Verdict(NamedTuple):
+    """Each field is the verdict's column of that name."""
+
+    time: str
+    day: date
+    name: str | None
+    score: float | None
+    threshold: float | None
+    alert: bool
+    status: str
+    reason: str | None
+    signal: str | None
+    observed: float | None
+    expected: float | None
+    low: float | None
+    high: float | None
+    summary: str | None
+    cause: str | None
+    missing_families: str | None
+
+
+class DetectorScore(NamedTuple):
+    family: str
+    detector: str
+    score: float | None
+    flag: bool
+
+
+class Standing(NamedTuple):
+    """A series on one day. Its score is the highest of the day's periods."""
+
+    series: str
+    name: str | None
+    score: float | None
+    alerts: int
+    judged: int
+    # These two stand for the day only if it has no judged period, or one alert.
+    status: str
+    summary: str | None
+
+
+@dataclass(frozen=True)
+class SeriesResults:
+    connection: Connection
+    monitor: str
+    series: str
+
+    def last_day(self) -> date | None:
+        time = self.connection.scalar(select(func.max(_column.time)).where(self._own))
+        return date.fromisoformat(time[:10]) if time else None
+
+    def verdicts(self, days: DayRange) -> list[Verdict]:
+        """Oldest first."""
+        # By time, not day, so that the index of series serves.
+        within = _column.time >= str(days.first), _column.time < str(days.last + timedelta(1))
+        query = select(*(_column[name] for name in Verdict._fields)).where(self._own, *within)
+        found = [Verdict(*row) for row in self.connection.execute(query)]
+        return sorted(found, key=lambda verdict: instant(verdict.time))
+
+    def scores(self, verdict: Verdict) -> list[DetectorScore]:
+        key = {"series": self.series, "day": verdict.day, "time": verdict.time}
+        query = select(*(scores.c[name] for name in DetectorScore._fields))
+        found = self.connection.execute(query.filter_by(monitor=self.monitor, **key))
+        return sorted(DetectorScore(*row) for row in found)
+
+    @property
+    def _own(self) -> ColumnElement[bool]:
+        return (_column.monitor == self.monitor) & (_column.series == self.series)
+
+
+@dataclass(frozen=True)
+class SeriesSearch:
+    """Among the series that have a verdict on one day."""
+
+    connection: Connection
+    monitor: str
+    day: date
+    text: str
+
+    def count(self) -> int:
+        query = select(func.count(_column.series.distinct())).where(*self._fitting())
+        return self.connection.scalar(query) or 0
+
+    def find(self, limit: int, offset: int) -> list[Standing]:
+        """Those that alert first, then by score."""
+        score, alerts = func.max(_column.score), func.count(case((_column.alert, 1)))
+        query = select(
+            *(_column.series, func.max(_column.name), score, alerts),
+            func.count(case((_column.status == "ok", 1))),
+            *(func.max(_column.status), func.max(_column.summary)),
+        )
+        order = alerts.desc(), score.is_(None), score.desc(), _column.series
+        query = query.where(*self._fitting()).group_by(_column.series).order_by(*order)
+        return [
+            Standing(*row) for row in self.connection.execute(query.limit(limit).offset(offset))
+        ]
+
+    def _fitting(self) -> list[ColumnElement[bool]]:
+        where = [_column.monitor == self.monitor, _column.day == self.day]
+        if self.text:
+            series, name = (
+                column.icontains(self.text, autoescape=True)
+                for column in (_column.series, _column.name)
+            )
+            where.append(series | name)
+        return where

@@ -1,0 +1,165 @@
+"""Incidents with what people have said of them, searched a page at a time."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, Literal, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Select, case, func, select
+
+from mihari.config.labels import FAULTS
+from mihari.incidents.incident import Incident
+from mihari.store.incident_tables import acknowledgements, incidents
+from mihari.store.ledger import labels
+
+States = Literal["open", "resolved", "withdrawn", "all"]
+Review = Literal["", "pending", "real", "false_alarm", "acknowledged"]
+
+_column = incidents.c
+_FIELDS = [column for column in _column if column.name != "monitor"]
+
+
+@dataclass(frozen=True)
+class Wanted:
+    state: States = "open"
+    # Part of a name or of a summary.
+    text: str = ""
+    reason: str = ""
+    review: Review = ""
+    # A day between its first alert and its last.
+    day: date | None = None
+    series: str | None = None
+    number: int | None = None
+
+
+class Reviewed(NamedTuple):
+    incident: Incident
+    # The latest stored label that stands on any of its days.
+    label_id: int | None
+    label: str | None
+    labelled_by: str | None
+
+    @property
+    def judgement(self) -> str | None:
+        return self.label and ("real" if self.label in FAULTS else "false_alarm")
+
+    @property
+    def pending(self) -> bool:
+        return not (self.label or self.incident.acknowledged_by)
+
+
+class Judgement(NamedTuple):
+    day: date
+    real: bool
+    detectors: str | None
+
+
+@dataclass(frozen=True)
+class Triage:
+    connection: Connection
+    monitor: str
+
+    def count(self, wanted: Wanted) -> int:
+        query = select(func.count()).select_from(incidents).where(*self._fitting(wanted))
+        return self.connection.scalar(query) or 0
+
+    def find(self, wanted: Wanted, limit: int | None = None, offset: int = 0) -> list[Reviewed]:
+        """Open ones first: those not yet reviewed, then by what is at stake. Then the latest."""
+        is_open = _column.state == "open"
+        order = (
+            case((~is_open, 2), (self._pending, 0), else_=1),
+            case((~is_open, _column.last_day)).desc(),
+            _column.leads.desc(),
+            func.coalesce(_column.stake, 0).desc(),
+            func.coalesce(_column.score, 0).desc(),
+            _column.id,
+        )
+        # Only the ids are sorted, and only the chosen rows are looked into.
+        ranked = select(_column.id).where(*self._fitting(wanted)).order_by(*order)
+        chosen = ranked.limit(limit).offset(offset).subquery()
+        said = (self._label(labels.c[name]) for name in ("id", "label", "author"))
+        query = select(*_FIELDS, *said).join_from(incidents, chosen, _column.id == chosen.c.id)
+        rows = self.connection.execute(query.where(self._own).order_by(*order)).all()
+        authors = {row[0]: row[1] for row in self.connection.execute(self._acknowledged())}
+        return [
+            Reviewed(Incident(*row[:-3], acknowledged_by=authors.get(row[0])), *row[-3:])  # type: ignore[misc]
+            for row in rows
+        ]
+
+    def reasons(self) -> list[str]:
+        query = select(_column.reason).where(self._own, _column.reason.is_not(None)).distinct()
+        return sorted(self.connection.scalars(query))
+
+    def judgements(self) -> list[Judgement]:
+        """The labelled incidents, by their first day. A withdrawn one did alert, so it counts."""
+        labelled = select(labels.c.series).where(labels.c.monitor == self.monitor)
+        query = select(_column.first_day, self._label(labels.c.label), _column.detectors)
+        query = query.where(self._own, _column.state != "merged", _column.series.in_(labelled))
+        return [
+            Judgement(day, label in FAULTS, detectors)
+            for day, label, detectors in self.connection.execute(query)
+            if label
+        ]
+
+    def missed_since(self, day: date) -> int:
+        column = labels.c
+        standing = column.monitor == self.monitor, column.retracted_at.is_(None)
+        query = select(func.count()).where(*standing, column.label == "missed", column.last >= day)
+        return self.connection.scalar(query) or 0
+
+    def _fitting(self, wanted: Wanted) -> list[ColumnElement[bool]]:
+        state = _column.state != "merged"
+        where = [self._own, state if wanted.state == "all" else _column.state == wanted.state]
+        equal = {"reason": wanted.reason or None, "series": wanted.series, "id": wanted.number}
+        where += [_column[name] == value for name, value in equal.items() if value is not None]
+        if wanted.text:
+            name, series, summary = (
+                _column[name].icontains(wanted.text, autoescape=True)
+                for name in ("name", "series", "summary")
+            )
+            where.append(name | series | summary)
+        if wanted.day:
+            where += [_column.first_day <= wanted.day, _column.last_day >= wanted.day]
+        if wanted.review:
+            reviews = {
+                "pending": self._pending,
+                "real": self._label(labels.c.label).in_(FAULTS),
+                "false_alarm": self._label(labels.c.label).not_in(FAULTS),
+                "acknowledged": self._is_acknowledged,
+            }
+            where.append(reviews[wanted.review])
+        return where
+
+    @property
+    def _own(self) -> ColumnElement[bool]:
+        return _column.monitor == self.monitor
+
+    @property
+    def _pending(self) -> ColumnElement[bool]:
+        return self._label(labels.c.id).is_(None) & ~self._is_acknowledged
+
+    @property
+    def _is_acknowledged(self) -> ColumnElement[bool]:
+        return _column.id.in_(select(self._acknowledged().order_by(None).subquery().c.survivor))
+
+    def _label(self, field: ColumnElement[Any]) -> ColumnElement[Any]:
+        column = labels.c
+        query = select(field).where(
+            column.monitor == self.monitor,
+            column.series == _column.series,
+            column.retracted_at.is_(None),
+            column.first <= _column.last_day,
+            column.last >= _column.first_day,
+        )
+        latest = query.order_by(column.effective.desc(), column.id.desc()).limit(1)
+        return latest.correlate(incidents).scalar_subquery()
+
+    def _acknowledged(self) -> Select[Any, Any]:
+        """Each surviving incident's id and who acknowledged it, the first author last."""
+        column, own = acknowledgements.c, incidents.alias().c
+        survivor = func.coalesce(own.merged_into, own.id).label("survivor")
+        return (
+            select(survivor, column.author)
+            .where(column.monitor == self.monitor, column.retracted_at.is_(None))
+            .where(own.monitor == self.monitor, own.id == column.incident)
+            .order_by(column.id.desc())
+        )
