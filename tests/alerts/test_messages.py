@@ -20,7 +20,7 @@ from mihari.steps.notify import notify_failure, notify_late
 from tests.support.judging import monitor_of
 from tests.support.timeline import Timeline, bad, day, fine, morning_after
 
-LINK = "https://airflow.example.com/plugin/mihari/mihari/monitors/ads/incidents/"
+LINK = "https://airflow.example.com/mihari/monitors/ads/incidents/"
 
 
 def page_of(mail):

@@ -5,17 +5,25 @@ from urllib.parse import quote
 from mihari.config.monitor import Monitor
 from mihari.config.settings import Settings
 
+# Where Airflow's API server mounts the page, and its route in Airflow's navigation.
+PAGE = "mihari"
+
 
 def incident_path(monitor: str, incident: int) -> str:
-    """
+    """The page's own address. That of its frame in Airflow differs from version to version.
+
     >>> incident_path("ads", 12)
-    '/plugin/mihari/mihari/monitors/ads/incidents/12'
+    '/mihari/monitors/ads/incidents/12'
     """
-    return f"/plugin/mihari/mihari/monitors/{quote(monitor, safe='')}/incidents/{incident}"
+    return f"/{PAGE}/monitors/{quote(monitor, safe='')}/incidents/{incident}"
+
+
+def dag_path(monitor: str) -> str:
+    return f"/dags/{quote(monitor, safe='')}_daily"
 
 
 def run_path(monitor: str, run: str) -> str:
-    return f"/dags/{quote(monitor, safe='')}_daily/runs/{quote(run, safe='')}"
+    return f"{dag_path(monitor)}/runs/{quote(run, safe='')}"
 
 
 def link(path: str, monitor: Monitor, settings: Settings) -> str | None:
