@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from mihari.arrays import Floats
 
@@ -39,6 +39,9 @@ class Traits:
     twins: bool = False
     # How much a fall and a rise of the amount matter, from 0 to 1.
     concern: tuple[float, float] = (1.0, 1.0)
+    # Its part in the odds of a fault. The traffic signals move together and none follows from the
+    # others. The scarce ones are one small count, given different exposures.
+    role: Literal["traffic", "scarce"] | None = None
     leeway: Leeway = field(default_factory=Leeway)
 
 

@@ -56,6 +56,19 @@ def trailing_quantile(values: Floats, share: float, window: int, start: int) -> 
 
 
 @kernel
+def trailing_ewm(values: Floats, halflife: float) -> Floats:
+    """The exponentially weighted mean of all earlier periods."""
+    keep, result = 0.5 ** (1 / halflife), np.empty(values.shape)
+    for row in range(values.shape[0]):
+        total = weight = 0.0
+        for t in range(values.shape[1]):
+            result[row, t] = total / weight
+            if not np.isnan(values[row, t]):
+                total, weight = total * keep + values[row, t], weight * keep + 1
+    return result
+
+
+@kernel
 def quantile_of_sorted(ordered: Floats, n: int, share: float) -> float:
     place = share * (n - 1)
     below = int(place)

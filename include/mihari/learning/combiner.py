@@ -13,14 +13,19 @@ import numpy as np
 from mihari.arrays import Floats
 from mihari.config.families import LEARNED_FAMILIES
 from mihari.expectation.evidence import Evidence
+from mihari.judging.block import Block
 from mihari.judging.families import FamilyScores
 from mihari.judging.surprise import departure, surprise
 from mihari.learning.boosting import Trees
 from mihari.learning.calibration import Calibration, as_deviate
 from mihari.learning.features import feature_table
+from mihari.learning.odds.model import Odds
+from mihari.learning.views import Cells
 
 # The share of the false alarms that is kept for the surprise score.
 _FOR_SURPRISE = 0.1
+# Where a kind has odds, they count for this much of the learned score and the trees for the rest.
+_FOR_ODDS = 1 / 3
 # Until a monitor has a combiner, a surprise of 4 counts as one period in a hundred.
 _UNCALIBRATED = Calibration(np.zeros(1), np.zeros(1), np.log(99) / 4)
 # A period that is about as expected scores little more than its departure, whatever came before.
@@ -34,17 +39,16 @@ class Combiner:
     weights: Floats
     learned: Calibration
     general: Calibration
+    odds: Odds | None
 
     def rarity(self, raw: Floats, surprising: Floats) -> Floats:
-        return np.maximum(
-            self.learned.rarity(raw) + np.log(1 - _FOR_SURPRISE),
-            self.general.rarity(surprising) + np.log(_FOR_SURPRISE),
-        )
+        return _side_by_side(self.learned.rarity(raw), self.general.rarity(surprising))
 
     def raw(self, evidence: Evidence, scores: dict[str, FamilyScores]) -> Floats:
         judged = evidence.judged
         raw = unsaturated(surprise(evidence, scores))
-        raw[judged] += self.trees.predict(feature_table(evidence, scores, judged).rows)
+        learned = self.trees.predict(feature_table(evidence, scores, judged).rows)
+        raw[judged] += with_odds(learned, self.odds, evidence, _judged_cells(evidence))
         for family, weight in zip(LEARNED_FAMILIES, self.weights, strict=True):
             if weight:
                 raw += weight * family_mean([found.score for found in scores[family].values()])
@@ -52,26 +56,52 @@ class Combiner:
 
     def to_bytes(self) -> bytes:
         content = io.BytesIO()
-        np.savez(content, *self.trees, self.weights, *self.learned, *self.general)
+        np.savez(content, *self.trees, self.weights, *self.learned, *self.general, *self.odds or ())
         return content.getvalue()
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
         with np.load(io.BytesIO(content)) as stored:
             a = list(stored.values())
-        return cls(Trees(*a[:4]), a[4], Calibration(*a[5:8]), Calibration(*a[8:]))
+        odds = Odds(*a[11:]) if a[11:] else None
+        return cls(Trees(*a[:4]), a[4], Calibration(*a[5:8]), Calibration(*a[8:11]), odds)
 
 
 def verdict_score(
-    evidence: Evidence, scores: dict[str, FamilyScores], combiner: Combiner | None
+    block: Block, scores: dict[str, FamilyScores], combiner: Combiner | None
 ) -> Floats:
     """The normal deviate of the share of healthy series-days that would score as high."""
+    evidence = block.evidence
     surprising = surprise(evidence, scores)
     if combiner is None:
-        rarity = _UNCALIBRATED.rarity(surprising)
+        rarity = _untrained_rarity(block, surprising)
     else:
         rarity = combiner.rarity(combiner.raw(evidence, scores), surprising)
     return capped(rarity, departure(evidence), evidence.periods.per_day)
+
+
+def _untrained_rarity(block: Block, surprising: Floats) -> Floats:
+    """Odds need no drills, and no more than exp(-x) of healthy periods can have log odds x."""
+    general = _UNCALIBRATED.rarity(surprising)
+    if (odds := Odds.untrained(block)) is None:
+        return general
+    learned = np.full(general.shape, np.nan)
+    learned[block.evidence.judged] = odds.of(block.evidence, _judged_cells(block.evidence))
+    return _side_by_side(learned, general)
+
+
+def _side_by_side(learned: Floats, general: Floats) -> Floats:
+    return np.maximum(learned + np.log(1 - _FOR_SURPRISE), general + np.log(_FOR_SURPRISE))
+
+
+def _judged_cells(evidence: Evidence) -> Cells:
+    row, period = np.nonzero(evidence.judged)
+    return row, evidence.start + period
+
+
+def with_odds(trees: Floats, odds: Odds | None, evidence: Evidence, cells: Cells) -> Floats:
+    """The trees know what this monitor's health looks like. The odds know what faults look like."""
+    return trees if odds is None else trees + _FOR_ODDS * (odds.of(evidence, cells) - trees)
 
 
 def capped(rarity: Floats, departed: Floats, per_day: int) -> Floats:

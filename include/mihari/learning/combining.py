@@ -19,9 +19,10 @@ from mihari.learning.boosting import Trees, boost
 from mihari.learning.calibration import Calibration
 from mihari.learning.catches import catches, summary
 from mihari.learning.choosing import choose
-from mihari.learning.combiner import Combiner, capped, family_mean, unsaturated
+from mihari.learning.combiner import Combiner, capped, family_mean, unsaturated, with_odds
 from mihari.learning.examples import Examples
 from mihari.learning.features import RESIDUALS, Table, feature_table
+from mihari.learning.odds.model import Odds
 from mihari.learning.past import FOLDS, Past, TooLittleHistoryError
 from mihari.learning.trials import Trial
 from mihari.learning.views import Cells
@@ -42,6 +43,8 @@ def fit_combiner(
         raise TooLittleHistoryError(f"room for {faults} drills, and it takes {_LEAST_FAULTS}")
     fit = _Fit(past, series_scores(), Examples.of(past))
     trees, raw = fit.cross_fitted()
+    odds = Odds.fit(past.block, past.usable & ~past.truth.fault)
+    raw = with_odds(raw, odds, past.drilled, fit.examples.cells) + unsaturated(fit.surprise)
     weights = np.array([fit.weight_of(learned.get(family), raw) for family in LEARNED_FAMILIES])
     for family, weight in zip(LEARNED_FAMILIES, weights, strict=True):
         if weight:
@@ -53,6 +56,7 @@ def fit_combiner(
         # The trees give log odds, and no more than exp(-x) of healthy periods can have odds x.
         Calibration.of(raw[history], raw[planted], slope=1.0),
         Calibration.of(fit.surprise[history], fit.surprise[planted]),
+        odds,
     )
     return combiner, fit.metrics(combiner, raw)
 
@@ -87,12 +91,12 @@ class _Fit:
     def cross_fitted(self) -> tuple[Trees, Floats]:
         """The mean of one model for each fold, and each example's score by the one it is new to."""
         rows, models = self.table.rows, []
-        raw = unsaturated(self.surprise)
+        raw = np.zeros(len(rows))
         for fold in range(FOLDS):
             seen, unseen = (self.fold != fold) & (self.examples.weight > 0), self.fold == fold
             fault, weight = self.examples.fault[seen], self.examples.weight[seen]
             models.append(_trees(rows[seen], self.table.rising, fault, weight, seed=fold))
-            raw[unseen] += models[-1].predict(rows[unseen])
+            raw[unseen] = models[-1].predict(rows[unseen])
         return Trees.mean(models), raw
 
     def weight_of(self, scorer: Scorer | None, raw: Floats) -> float:

@@ -74,7 +74,7 @@ class Models:
         return found
 
     def verdict_score(self, block: Block, scores: dict[str, FamilyScores]) -> Floats:
-        return verdict_score(block.evidence, scores, self.combiner(scores, block.first_day))
+        return verdict_score(block, scores, self.combiner(scores, block.first_day))
 
     def _series_scores(self, block: Block, family: str, day: date) -> FamilyScores:
         evidence = block.evidence

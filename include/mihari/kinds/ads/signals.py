@@ -22,8 +22,8 @@ _VOLUME = Traits("", patience=3, longest=3, pauses=True, shared=_SHARED)
 _NEAR = (0.8, 1.25)
 _PRICE_LEEWAY = Leeway((0.8, 1.5), _NEAR, _NEAR, (2 / 3, 1.5), _NEAR)
 _YIELD_LEEWAY = Leeway((0.8, 4.0), (2 / 3, 1.25), (0.0, 1.25), (2 / 3, 4.0), _NEAR)
-_PRICE = Traits("", longest=5, shared=_SHARED, leeway=_PRICE_LEEWAY)
-_YIELD = Traits("", wanders=False, shared=_SHARED, leeway=_YIELD_LEEWAY)
+_PRICE = Traits("", longest=5, shared=_SHARED, role="traffic", leeway=_PRICE_LEEWAY)
+_YIELD = Traits("", wanders=False, shared=_SHARED, role="scarce", leeway=_YIELD_LEEWAY)
 
 # Traits, amount and exposure. CPA is judged as conversions given cost: it is undefined
 # without conversions, and that is when it matters most.
@@ -31,7 +31,7 @@ _SIGNALS = {
     traits.name: (traits, amount, exposure)
     for traits, amount, exposure in (
         (replace(_VOLUME, name="impressions", concern=(0.9, 0.6)), "impressions", None),
-        (replace(_VOLUME, name="clicks", concern=(1.0, 0.9)), "clicks", None),
+        (replace(_VOLUME, name="clicks", concern=(1.0, 0.9), role="traffic"), "clicks", None),
         (replace(_VOLUME, name="cost", concern=(0.9, 1.0)), "cost", None),
         (replace(_PRICE, name="ctr", concern=(0.7, 1.0)), "clicks", "impressions"),
         (replace(_PRICE, name="cpc", concern=(0.7, 1.0)), "cost", "clicks"),
