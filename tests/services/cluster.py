@@ -5,22 +5,17 @@ PostgreSQL, Redis and S3.
 """
 
 import json
-import logging
 import secrets
 import shutil
 import subprocess
-import threading
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-import boto3
 import psutil
 import sqlalchemy as sa
 from cryptography.fernet import Fernet
-from moto.server import DomainDispatcherApplication, create_backend_app
-from werkzeug.serving import make_server
 
 from demo.home import PROJECT, environment
 from demo.services import free_port, migrate, running
@@ -29,6 +24,7 @@ from mihari.config.settings import Settings
 from mihari.days import DayRange, last_complete_day
 from mihari.steps.load import load_rows
 from mihari.store.results import open_results
+from tests.services.s3 import S3
 from tests.support.servers import PostgreSQL, Redis, sql
 
 WORKERS = ("worker-1", "worker-2")
@@ -54,9 +50,10 @@ families: {families}
 learning: {{combiner: false}}
 source: {{connection: warehouse, table: {name}}}
 destination: {{connection: warehouse, table: {name}_verdicts}}
-slack: {{connection: test_slack}}
+slack: {slack}
 email: {{connection: test_smtp, to: [team@example.com]}}
 """
+_SLACK = {"ads": "{connection: test_slack}", "mats": "{connection: test_slack_bot, channel: stock}"}
 
 
 def ago(days):
@@ -65,46 +62,6 @@ def ago(days):
 
 def final(count):
     return DayRange(ago(count - 1), YESTERDAY)
-
-
-class S3:
-    """moto's S3, which can go away and come back, and can hold up the writing of some keys."""
-
-    bucket = "mihari"
-
-    def __init__(self):
-        logging.getLogger("werkzeug").setLevel(logging.ERROR)
-        self.port, self.moto = free_port(), DomainDispatcherApplication(create_backend_app)
-        self.url = f"http://127.0.0.1:{self.port}"
-        self.client = boto3.client("s3", endpoint_url=self.url)
-        self._held, self._reached, self._released = None, threading.Event(), threading.Event()
-
-    def start(self):
-        self._server = make_server("127.0.0.1", self.port, self._answer, threaded=True)
-        threading.Thread(target=self._server.serve_forever, daemon=True).start()
-
-    def stop(self):
-        self._server.shutdown()
-        self._server.server_close()
-
-    @contextmanager
-    def holding(self, part_of_key):
-        """Gives a function that says whether a writer is being held. Its write is then lost."""
-        self._reached, self._released = threading.Event(), threading.Event()
-        self._held = part_of_key
-        try:
-            yield self._reached.is_set
-        finally:
-            self._held = None
-            self._released.set()
-
-    def _answer(self, request, respond):
-        if request["REQUEST_METHOD"] == "PUT" and self._held and self._held in request["PATH_INFO"]:
-            self._reached.set()
-            self._released.wait()
-            respond("503 Service Unavailable", [])
-            return []
-        return self.moto(request, respond)
 
 
 class Cluster:
@@ -168,12 +125,9 @@ class Cluster:
 
     def connect(self, *stand_ins):
         """Stores their connections in Airflow's database, so that workers get them by its API."""
-        for stand_in in stand_ins:
-            variable = f"AIRFLOW_CONN_{stand_in.connection.upper()}"
-            fields = json.loads(stand_in.environment[variable])
-            self._connect(
-                stand_in.connection, fields | {"extra": json.dumps(fields.get("extra", {}))}
-            )
+        for variable, text in (pair for one in stand_ins for pair in one.environment.items()):
+            name, fields = variable.removeprefix("AIRFLOW_CONN_").lower(), json.loads(text)
+            self._connect(name, fields | {"extra": json.dumps(fields.get("extra", {}))})
             self.secrets.append(fields["password"].rpartition("/")[2])
 
     def command(self, *arguments):
@@ -280,7 +234,8 @@ class Cluster:
             (machine / folder).mkdir(parents=True)
         (machine / "home/config/airflow_local_settings.py").write_text(_POLICY)
         for name, (kind, *families) in monitors.items():
-            text = _MONITOR.format(name=name, kind=kind, families=families, zone=ZONE, due=_DUE)
+            own = {"name": name, "kind": kind, "families": families, "slack": _SLACK[kind]}
+            text = _MONITOR.format(zone=ZONE, due=_DUE, **own)
             (machine / f"include/monitors/{name}.yaml").write_text(text)
 
     def _variables(self, machine):
