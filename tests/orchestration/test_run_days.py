@@ -118,3 +118,10 @@ def test_a_backfill_keeps_to_its_own_day_and_is_never_the_daily_run():
 def test_backfills_and_redone_runs_wait_for_current_ones(current, past):
     now = datetime.fromisoformat("2026-12-20T01:00Z")
     assert run_weight(past, now) < 1 <= run_weight(current, now)
+
+
+@pytest.mark.parametrize("run_type", ["manual", "backfill"])
+def test_a_replay_that_is_asked_to_announce_is_still_not_the_daily_run(run_type):
+    run = triggered("2026-12-19T23:00Z", start="2026-12-19", announce=True)
+    run.run_type = run_type
+    assert (is_silent(run), is_daily(run, UTC)) == (False, False)

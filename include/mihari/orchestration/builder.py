@@ -25,6 +25,8 @@ _DEFAULTS = {
     "weight_rule": "mihari.orchestration.plugin.BackfillsLast",
 }
 
+_ANNOUNCE = "For a range or a backfill: send the findings of the last three days after all"
+
 _DOC = """\
 ### The {kind} monitor `{name}`
 
@@ -37,8 +39,8 @@ Days are those of the time zone `{zone}`.
 |---|---|---|
 | Scheduled, or triggered with no date | Yesterday, the {again} days before, and any missed | Yes |
 | Triggered for an earlier date | That day | Only if the day is recent |
-| Triggered with `start` and `end` | Those days, in one pass | No |
-| Backfill | The day of each logical date | No |
+| Triggered with `start` and `end` | Those days, in one pass | Only with `announce` |
+| Backfill | The day of each logical date | Only with `announce` |
 
 Running a day again replaces its rows. If the run failed, the log of `watcher` says where and why.
 """
@@ -64,6 +66,7 @@ def build_dag(monitor: Monitor) -> DAG:
         params={
             "start": _day_param("To replay a range of days and send nothing: its first day"),
             "end": _day_param("The last day of the range. By default, yesterday"),
+            "announce": Param(False, _ANNOUNCE, type="boolean"),
         },
         tags={"mihari", monitor.kind},
     ) as dag:

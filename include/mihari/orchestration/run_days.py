@@ -23,13 +23,13 @@ class DagRun(Protocol):
 
 
 def is_silent(dag_run: DagRun) -> bool:
-    return dag_run.run_type == "backfill" or any(_range_given(dag_run))
+    return _is_replay(dag_run) and (dag_run.conf or {}).get("announce") is not True
 
 
 def is_daily(dag_run: DagRun, zone: ZoneInfo) -> bool:
     """Whether it was scheduled, or triggered for the day that had just ended."""
     yesterday = last_complete_day(dag_run.run_after, zone)
-    return not is_silent(dag_run) and run_days(dag_run, zone).last == yesterday
+    return not _is_replay(dag_run) and run_days(dag_run, zone).last == yesterday
 
 
 def run_days(dag_run: DagRun, zone: ZoneInfo) -> DayRange:
@@ -48,6 +48,10 @@ def run_days(dag_run: DagRun, zone: ZoneInfo) -> DayRange:
         return DayRange(min(dag_run.logical_date.astimezone(zone).date(), complete), complete)
     day = min(_day_meant(dag_run.logical_date, zone), complete)
     return DayRange(day, day)
+
+
+def _is_replay(dag_run: DagRun) -> bool:
+    return dag_run.run_type == "backfill" or any(_range_given(dag_run))
 
 
 def _range_given(dag_run: DagRun) -> list[Any]:
