@@ -1,6 +1,6 @@
 """Known faults and other days, on which a detector's settings are tried."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -13,6 +13,8 @@ from mihari.learning.views import Cells
 # With fewer labelled incidents, drills stand in for them.
 LEAST_INCIDENTS = 12
 _LEAST_NORMAL = 200
+# One in so many of a drill's faults is kept where they must be far apart.
+_SPACING = 5
 # Shares of other days on which a detector may alert. Three rates are steadier than one.
 _ALERT_RATES = np.array([0.01, 0.02, 0.04])
 
@@ -40,21 +42,43 @@ class Trial:
     @classmethod
     def of(cls, past: Past, periods: Bools | bool = True) -> "Trial":
         """On labels if there are enough of them, else on the drill."""
+        return cls._on_labels(past, periods) or cls._on_drill(
+            past, past.drilled, past.drill.planted, periods
+        )
+
+    @classmethod
+    def spaced(cls, past: Past) -> "Trial":
+        """The same, with months between drilled faults, for trying how long to remember.
+
+        At a drill's usual pace, a long memory would always hold some fault, and so always lose.
+        """
+        if labelled := cls._on_labels(past, True):
+            return labelled
+        panel, planted = past.drill.panel, past.drill.planted
+        planted = np.where(planted % _SPACING == 0, planted, -1)
+        values = {n: np.where(planted >= 0, x, x[panel.origin]) for n, x in panel.values.items()}
+        block = replace(past.block, panel=replace(panel, values=values))
+        return cls._on_drill(past, block.evidence, planted, True)
+
+    @classmethod
+    def _on_labels(cls, past: Past, periods: Bools | bool) -> "Trial | None":
         numbers, _ = past.truth.incidents()
         faults = past.truth.fault & past.usable
-        if len(np.unique(numbers[faults])) >= LEAST_INCIDENTS:
-            normal = past.truth.normal & past.usable
-            reviewed = bool(normal.sum() >= _LEAST_NORMAL)
-            others = past.vouched if reviewed else past.usable & ~faults
-            row, period = np.nonzero(faults | others & periods)
-            incident = np.where(faults, numbers, -1)[row, period]
-            return cls(
-                "labels", past.evidence, (row, period), past.days[period], incident, reviewed
-            )
-        planted = past.drill.planted
-        wanted = past.in_drill(past.trusted) & ((planted >= 0) | ~past.drill.copied[:, None])
-        row, period = np.nonzero(wanted & periods)
-        return cls("drills", past.drilled, (row, period), past.days[period], planted[row, period])
+        if len(np.unique(numbers[faults])) < LEAST_INCIDENTS:
+            return None
+        reviewed = bool((past.truth.normal & past.usable).sum() >= _LEAST_NORMAL)
+        others = past.vouched if reviewed else past.usable & ~faults
+        row, period = np.nonzero(faults | others & periods)
+        incident = np.where(faults, numbers, -1)[row, period]
+        return cls("labels", past.evidence, (row, period), past.days[period], incident, reviewed)
+
+    @classmethod
+    def _on_drill(
+        cls, past: Past, evidence: Evidence, planted: Ints, periods: Bools | bool
+    ) -> "Trial":
+        trusted = past.trusted[np.asarray(past.drill.panel.origin)] & evidence.judged
+        row, period = np.nonzero(trusted & ((planted >= 0) | ~past.drill.copied[:, None]) & periods)
+        return cls("drills", evidence, (row, period), past.days[period], planted[row, period])
 
     @property
     def incidents(self) -> int:

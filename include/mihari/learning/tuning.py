@@ -35,7 +35,7 @@ class Tuning:
 
 def tune(past: Past) -> Fit:
     """The settings are the fit's parameters, and its metrics the curves they were chosen from."""
-    trial = Trial.of(past)
+    trial = Trial.spaced(past)
     if trial.incidents < LEAST_INCIDENTS:
         raise TooLittleHistoryError(f"{trial.incidents} faults to tune on")
     detect = SERIES_DETECTORS["ewm_hotelling"].detect
