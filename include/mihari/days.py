@@ -37,8 +37,8 @@ class DayRange:
     def split(self, every: int) -> Iterator["DayRange"]:
         """Cut the range at each boundary.
 
-        >>> [str(part) for part in DayRange(date(2026, 3, 1), date(2026, 3, 20)).split(28)]
-        ['2026-03-01 to 2026-03-15', '2026-03-16 to 2026-03-20']
+        >>> [str(part) for part in DayRange(date(2026, 3, 1), date(2026, 3, 27)).split(28)]
+        ['2026-03-01 to 2026-03-22', '2026-03-23 to 2026-03-27']
         """
         first = self.first
         while first <= self.last:

@@ -13,13 +13,13 @@ from mihari.simulation.mats import simulate_mats
 from mihari.steps.replay import replay
 from mihari.store.results import open_results
 from tests.support.histories import metric_rows, noisy
-from tests.support.judging import LAST, final_days
+from tests.support.judging import BOUNDARY, final_days
 from tests.support.runs import run_on
 
 TOKYO = ZoneInfo("Asia/Tokyo")
 # Two days before a boundary and one after it, with more history than a block reads.
-DAYS = DayRange(LAST - timedelta(1), LAST + timedelta(1))
-HISTORY = DayRange(LAST - timedelta(230), DAYS.last)
+DAYS = DayRange(BOUNDARY - timedelta(2), BOUNDARY)
+HISTORY = DayRange(BOUNDARY - timedelta(230), DAYS.last)
 
 
 def ads():

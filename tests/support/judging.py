@@ -11,8 +11,8 @@ from mihari.judging.block import Block, measure_panel
 from mihari.kinds.registry import KINDS
 from mihari.steps.scan import Scan
 
-# A Sunday, and the last day of a block: up to 28 final days are judged in one go.
-LAST = date(2026, 3, 15)
+# A Sunday, and the first day of its block: up to 21 final days are judged in one go.
+LAST, BOUNDARY = date(2026, 3, 15), date(2026, 2, 23)
 
 
 def day(ago):

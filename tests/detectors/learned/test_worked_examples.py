@@ -7,6 +7,17 @@ from mihari.detectors.learned.alocc import rebuilt
 from mihari.detectors.learned.registry import NAMES
 
 
+def test_window_knn_is_raised_for_the_windows_that_hold_a_spike_in_cpa():
+    cpa = np.random.default_rng(0).normal(1300, 200, (30, 100))
+    cpa[:, 80] = 2100
+    # A window is numbered by its first day, so 76 to 80 hold the spike.
+    windows = np.lib.stride_tricks.sliding_window_view(cpa, 5, axis=1)
+    scores = np.array([create("knn").fit(own[:66]).score(own[70:]) for own in windows])
+    holding = np.isin(np.arange(70, 96), range(76, 81))
+    assert scores[:, holding].mean(axis=0).min() > 1.5 * scores[:, ~holding].mean(axis=0).max()
+    assert holding[scores.argmax(axis=1)].mean() > 0.8
+
+
 @pytest.mark.parametrize("name", ["isolation_forest", "lof", "one_class_svm", "autoencoder"])
 def test_uniform_outliers_stand_out_from_a_blob(name):
     figures = []
