@@ -3,10 +3,12 @@ from pathlib import Path
 
 import pytest
 
+from mihari.config.channels import Alerts, EmailChannel, Route, SlackChannel
 from mihari.config.loading import find_monitor, load_monitor, monitor_files
 from mihari.config.mats import Mat, Mats
 from mihari.config.monitor import Monitor
 from mihari.config.rules import Rule
+from mihari.config.source import Wait
 from mihari.errors import MihariError
 
 ADS = "kind: ads\nsource: {table: ads}\n"
@@ -106,7 +108,8 @@ def test_a_monitor_is_found_by_name_beside_a_broken_one(tmp_path, monkeypatch):
 
 def test_the_manual_has_every_key_and_its_whole_examples_load(tmp_path):
     manual = (DOCS / "monitors.md").read_text() + (DOCS / "mats.md").read_text()
-    keys = [key for section in (Monitor, Rule, Mats, Mat) for key in section.model_fields]
+    sections = Monitor, Rule, Mats, Mat, Wait, Alerts, Route, SlackChannel, EmailChannel
+    keys = [key for section in sections for key in section.model_fields]
     assert [key for key in keys if f"`{key}`" not in manual] == []
     examples = re.findall(r"```yaml\n(kind:.*?)```", manual, re.DOTALL)
     assert {load(tmp_path, text).kind for text in examples} == {"ads", "mats", "metrics"}

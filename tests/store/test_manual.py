@@ -1,0 +1,34 @@
+"""The manual's pages on tables and deployments, against the real thing."""
+
+import re
+
+import pytest
+import sqlalchemy as sa
+import yaml
+
+from demo.home import PROJECT
+from mihari.config.monitor import Monitor
+from mihari.config.settings import Settings
+from mihari.store.results import open_results
+
+DOCS = PROJECT / "docs"
+
+
+def test_every_table_is_named_and_the_columns_of_its_section_are_complete(tmp_path):
+    manual = (DOCS / "tables.md").read_text()
+    with open_results(Settings.at(tmp_path)).database.reading() as connection:
+        tables = sa.inspect(connection).get_multi_columns()
+    sections = {part.partition("\n")[0]: part for part in manual.split("\n## ")}
+    assert [name for _, name in tables if name not in manual] == []
+    for name in ("verdicts", "scores", "incidents", "silences", "deliveries", "news"):
+        [text] = (text for heading, text in sections.items() if f"mihari_{name}" in heading)
+        columns = (column["name"] for column in tables[None, f"mihari_{name}"])
+        assert [column for column in columns if f"`{column}`" not in text] == [], name
+
+
+@pytest.mark.parametrize("page", ["airflow", "alerts", "warehouses"])
+def test_the_examples_are_parts_of_a_valid_monitor(page):
+    examples = re.findall(r"```yaml\n(.*?)```", (DOCS / f"{page}.md").read_text(), re.DOTALL)
+    assert examples
+    for text in examples:
+        Monitor(**{"name": "a", "kind": "ads", "source": {"table": "t"}} | yaml.safe_load(text))
