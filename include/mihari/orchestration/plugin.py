@@ -1,11 +1,14 @@
-"""What Airflow's scheduler loads from this package, through its entry point."""
+"""What Airflow loads through this package's entry point: the page, and the order of tasks."""
 
+import asyncio
 import re
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from airflow.plugins_manager import AirflowPlugin
 from airflow.task.priority_strategy import PriorityWeightStrategy
+
+from mihari.alerts.links import PAGE
 
 if TYPE_CHECKING:
     from airflow.models.taskinstance import TaskInstance
@@ -31,6 +34,39 @@ class BackfillsLast(PriorityWeightStrategy):
         return run_weight(ti.run_id or "", datetime.now(UTC))
 
 
+class Page:
+    """Built at its first request, since the scheduler and every task load this module too."""
+
+    def __init__(self) -> None:
+        self._app: Any = None
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        # In a thread, so that the imports do not hold up the tasks that call the same server.
+        self._app = self._app or await asyncio.to_thread(_build_page)
+        await self._app(scope, receive, send)
+
+
+def _build_page() -> Any:
+    from mihari.orchestration.connections import AirflowConnections
+    from mihari.web.airflow_host import airflow_host
+    from mihari.web.app import create_app
+
+    return create_app(airflow_host(AirflowConnections()))
+
+
+# Relative addresses, so that they hold when Airflow is served under a path.
+_VIEW = {
+    "name": "Mihari",
+    "href": f"{PAGE}/",
+    "icon": f"{PAGE}/static/icon.svg",
+    "url_route": PAGE,
+    "destination": "nav",
+    "nav_top_level": True,
+}
+
+
 class MihariPlugin(AirflowPlugin):
     name = "mihari"
+    fastapi_apps = [{"name": "Mihari", "app": Page(), "url_prefix": f"/{PAGE}"}]  # noqa: RUF012
+    external_views = [_VIEW]  # noqa: RUF012
     priority_weight_strategies = [BackfillsLast]  # noqa: RUF012 (Airflow declares it so)

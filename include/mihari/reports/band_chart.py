@@ -15,7 +15,7 @@ Floats = NDArray[np.float64]
 # With more periods than this, only the observed line and the band can be told apart.
 DETAILED_PERIODS = 120
 _BAND_COLUMNS = 240
-_RATES = ("ctr", "conversion_rate")
+RATES = ("ctr", "conversion_rate")
 
 
 def band_chart(periods: pd.DataFrame, signal: str) -> Axes:
@@ -68,7 +68,7 @@ def value_label(value: float, signal: str, digits: int = 6) -> str:
     >>> value_label(12_500, "cost"), value_label(0.025, "ctr"), value_label(3e6, "use")
     ('12.5k', '2.5%', '3M')
     """
-    if signal in _RATES:
+    if signal in RATES:
         return f"{float(f'{value * 100:.{digits}g}'):g}%"
     value = float(f"{value:.{digits}g}")
     for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):

@@ -123,9 +123,9 @@ def retract_label(
     _ledger(ledger.labels, monitor, settings).retract(number, tidy(author), now, effective)
 
 
-def feedback_of(monitor: Monitor, settings: Settings) -> pd.DataFrame:
+def feedback_of(monitor: Monitor, settings: Settings, series: str | None = None) -> pd.DataFrame:
     """Each series' net `steps` from each `effective` day on. Ordered by series, then day."""
-    entries = feedback_history(monitor, settings).sort_values("series", kind="stable")
+    entries = feedback_history(monitor, settings, series).sort_values("series", kind="stable")
     rows = [
         (series, day, steps)
         for series, own in groupby(entries.itertuples(), lambda entry: entry.series)

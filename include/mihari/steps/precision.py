@@ -1,6 +1,6 @@
 """How often alerts were right, by the labels on their incidents."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 from typing import NamedTuple
@@ -11,7 +11,9 @@ _BARS = 12
 
 
 class Share(NamedTuple):
-    name: str
+    """Of the labelled incidents from a day on."""
+
+    start: date
     real: int
     false_alarms: int
 
@@ -26,8 +28,7 @@ class Share(NamedTuple):
 
 class Precision(NamedTuple):
     unit: str
-    first: date
-    # Oldest first, each named by its first day.
+    # Oldest first.
     bars: list[Share]
     total: Share
 
@@ -39,23 +40,20 @@ def over_time(judgements: Sequence[Judgement], last: date) -> Precision:
     if any(one.day < starts[0] for one in judgements):
         months = (12 * last.year + last.month - 1 - n for n in reversed(range(_BARS)))
         unit, starts = "month", [date(month // 12, month % 12 + 1, 1) for month in months]
-    bars = [
-        _share(str(start), (one for one in judgements if start <= one.day < end))
-        for start, end in zip(starts, [*starts[1:], date.max], strict=True)
-    ]
-    total = _share("", (one for one in judgements if one.day >= starts[0]))
-    return Precision(unit, starts[0], bars, total)
+    ends = [*starts[1:], date.max]
+    bars = [_share(judgements, *days) for days in zip(starts, ends, strict=True)]
+    return Precision(unit, bars, _share(judgements, starts[0]))
 
 
-def by_detector(judgements: Iterable[Judgement]) -> list[Share]:
-    """The labelled incidents whose last alert each detector flagged. The most precise first."""
-    flags = Counter(
-        (name, one.real) for one in judgements for name in (one.detectors or "").split(",") if name
-    )
-    shares = {Share(name, flags[name, True], flags[name, False]) for name, _ in flags}
-    return sorted(shares, key=lambda one: (-(one.precision or 0), -one.real, one.name))
+def by_detector(judgements: Iterable[Judgement], start: date) -> dict[str, Share]:
+    """Among the incidents whose last alert each detector flagged. "verdict" has them all."""
+    flagged = defaultdict(list)
+    for one in judgements:
+        for name in filter(None, ["verdict", *(one.detectors or "").split(",")]):
+            flagged[name].append(one)
+    return {name: _share(own, start) for name, own in flagged.items()}
 
 
-def _share(name: str, judgements: Iterable[Judgement]) -> Share:
-    counts = Counter(one.real for one in judgements)
-    return Share(name, counts[True], counts[False])
+def _share(judgements: Iterable[Judgement], start: date, end: date = date.max) -> Share:
+    real = [one.real for one in judgements if start <= one.day < end]
+    return Share(start, sum(real), len(real) - sum(real))

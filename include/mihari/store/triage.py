@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Select, case, func, select
 from mihari.config.labels import FAULTS
 from mihari.incidents.incident import Incident
 from mihari.store.incident_tables import acknowledgements, incidents
+from mihari.store.incidents import SURVIVOR
 from mihari.store.ledger import labels
 
 States = Literal["open", "resolved", "withdrawn", "all"]
@@ -84,6 +85,11 @@ class Triage:
             Reviewed(Incident(*row[:-3], acknowledged_by=authors.get(row[0])), *row[-3:])  # type: ignore[misc]
             for row in rows
         ]
+
+    def survivor(self, number: int) -> int | None:
+        """That id, or the one that its incident has joined. None if there is no such incident."""
+        query = select(SURVIVOR).where(self._own, _column.id == number)
+        return self.connection.scalar(query) if 0 < number < 2**31 else None
 
     def reasons(self) -> list[str]:
         query = select(_column.reason).where(self._own, _column.reason.is_not(None)).distinct()

@@ -1,0 +1,63 @@
+"""What the charts in the browser draw, as JSON. None of it is a user's text."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mihari.alerts.phrases import signal_name
+from mihari.incidents.incident import Incident
+from mihari.reports.band_chart import RATES
+from mihari.steps.story import Story
+from mihari.steps.weights import Weights
+from mihari.store.series import Verdict
+
+_LINES = ("observed", "expected", "low", "high", "trend")
+
+
+def series_chart(story: Story, shown: Verdict | None, incident: Incident | None) -> dict[str, Any]:
+    """Every signal, then the verdict's score, over the periods that have a band or a verdict."""
+    known = {one.time for one in story.verdicts}.union(*(b.index for b in story.bands.values()))
+    times = pd.Index(sorted(known), dtype=object)
+    verdicts = pd.DataFrame(story.verdicts, columns=Verdict._fields).set_index("time")
+    verdicts = verdicts.reindex(times)
+    signals = [_signal(name, band.reindex(times)) for name, band in story.bands.items()]
+    score = {"observed": _listed(verdicts["score"]), "threshold": _listed(verdicts["threshold"])}
+    spans = [one.incident for one in story.incidents if one.incident.state != "withdrawn"]
+    return {
+        "grain": story.monitor.grain,
+        "times": list(times),
+        "signals": [*signals, {"name": "score", "title": "Score", **score}],
+        "alerts": np.flatnonzero(verdicts["alert"].eq(True)).tolist(),
+        "incidents": [[one.first, one.last, one == incident] for one in spans],
+        "signal": shown and shown.signal,
+        "focus": shown and shown.time,
+    }
+
+
+def weight_chart(weights: Weights) -> dict[str, Any]:
+    return {
+        name: {"time": frame["time"].dt.strftime("%Y-%m-%d %H:%M:%S").tolist()}
+        | {str(column): _listed(frame[column]) for column in frame.columns.drop("time")}
+        for name, frame in weights._asdict().items()
+    }
+
+
+def _signal(name: str, band: pd.DataFrame) -> dict[str, Any]:
+    return {
+        "name": name,
+        "title": signal_name(name, "en") + (" (g)" if name == "use" else ""),
+        "rate": name in RATES,
+        # A shift is accepted on the evidence of the period before the one that it first applies to.
+        "shifts": np.maximum(np.flatnonzero(band["shifted"] > 0) - 1, 0).tolist(),
+        **{line: _listed(band[line]) for line in _LINES},
+    }
+
+
+def _listed(values: "pd.Series[Any]") -> list[float | None]:
+    """To the digits that are stored. JSON has no word for a value that is not finite."""
+    numbers = values.to_numpy(float, na_value=np.nan)
+    finite = np.isfinite(numbers).tolist()
+    return [
+        float(f"{x:.7g}") if ok else None for x, ok in zip(numbers.tolist(), finite, strict=True)
+    ]

@@ -1,0 +1,67 @@
+"""The page's addresses."""
+
+import base64
+from dataclasses import dataclass
+from urllib.parse import quote, urlencode
+
+from mihari.alerts.links import PAGE, dag_path, incident_path, run_path
+
+
+@dataclass(frozen=True)
+class Paths:
+    # Empty, unless Airflow is served under a path.
+    airflow: str
+
+    @property
+    def home(self) -> str:
+        return f"{self.airflow}/{PAGE}/"
+
+    def monitor(self, monitor: str, part: str = "", **query: object) -> str:
+        path = f"{self.home}monitors/{quote(monitor, safe='')}"
+        return with_query(f"{path}/{part}" if part else path, **query)
+
+    def incident(self, monitor: str, number: int) -> str:
+        return self.airflow + incident_path(monitor, number)
+
+    def series(self, monitor: str, series: str, part: str = "", **query: object) -> str:
+        return self.monitor(monitor, f"series/{key_of(series)}/{part}".rstrip("/"), **query)
+
+    def dag(self, monitor: str) -> str:
+        return self.airflow + dag_path(monitor)
+
+    def run(self, monitor: str, run: str) -> str:
+        return self.airflow + run_path(monitor, run)
+
+    def framed(self, path: str) -> str:
+        """The same page, inside Airflow's navigation."""
+        return f"{self.airflow}/plugin/{PAGE}{path}"
+
+    def login(self, then: str) -> str:
+        return with_query(f"{self.airflow}/api/v2/auth/login", next=then)
+
+
+def with_query(path: str, **query: object) -> str:
+    """
+    >>> with_query("/a", q="x & y", day=None), with_query("/a", q="")
+    ('/a?q=x+%26+y', '/a')
+    """
+    given = {name: value for name, value in query.items() if value}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+def key_of(series: str) -> str:
+    """A name as one part of a path. Servers and routers would each undo percent signs once.
+
+    >>> key_of("a/../b"), series_of(key_of("広告 100%"))
+    ('YS8uLi9i', '広告 100%')
+    """
+    return base64.urlsafe_b64encode(series.encode()).decode().rstrip("=")
+
+
+def series_of(key: str) -> str | None:
+    """None for what `key_of` never gives."""
+    try:
+        series = base64.urlsafe_b64decode(key + "==").decode()
+    except ValueError:
+        return None
+    return series if key_of(series) == key and "\0" not in series else None

@@ -1,0 +1,144 @@
+// A series' signals against their expected bands, with its alerts and incidents.
+(() => {
+  "use strict";
+  const card = document.getElementById("bands");
+  const element = card.querySelector(".plot");
+  const source = card.querySelector("script");
+  const data = JSON.parse(source.textContent);
+  const period = data.grain === "hour" ? plot.DAY / 24 : plot.DAY;
+  const clocks = data.times.map(plot.clock);
+  const x = clocks.map(plot.text);
+  const whole = [clocks[0] - period, clocks.at(-1) + period];
+  let signal = data.signals.find((one) => one.name === data.signal) ?? data.signals[0];
+  let range = firstRange();
+
+  function firstRange() {
+    const periods = (data.grain === "hour" ? 168 : 56) / (element.clientWidth < 500 ? 2 : 1);
+    const end = data.focus ? plot.clock(data.focus) + (periods / 5) * period : whole[1];
+    return within(end - periods * period, end);
+  }
+
+  function within(start, end) {
+    const span = Math.min(Math.max(end - start, 4 * period), whole[1] - whole[0]);
+    const first = Math.min(Math.max(start, whole[0]), whole[1] - span);
+    return [first, first + span];
+  }
+
+  // Room for all that was observed. A band that is now and then far wider does not set the scale.
+  function valueRange() {
+    const seen = (values = []) =>
+      values.filter((value, at) => value !== null && clocks[at] >= range[0] && clocks[at] <= range[1]);
+    const quantile = (values, share) =>
+      seen(values).sort((a, b) => a - b).filter((_, at, all) => at === Math.round(share * (all.length - 1)));
+    const values = [signal.observed, signal.expected, signal.threshold].flatMap((one) => seen(one));
+    values.push(...quantile(signal.low, 0.1), ...quantile(signal.high, 0.9));
+    if (!values.length) return [0, 1];
+    const [least, most] = [Math.min(...values), Math.max(...values)];
+    const bottom = least >= 0 && least <= 0.5 * most ? 0 : least;
+    const margin = 0.06 * (most - bottom || Math.abs(most) || 1);
+    return [bottom - margin, most + margin];
+  }
+
+  // One outline for each run of periods that has a band. An end without a limit runs off the chart.
+  function band([bottom, top]) {
+    const outline = { x: [], y: [] };
+    const inView = (value) => Math.min(Math.max(value, 2 * bottom - top), 2 * top - bottom);
+    let run = [];
+    for (let at = 0; at <= x.length; at++) {
+      if ((signal.low[at] ?? signal.high[at] ?? null) !== null) {
+        run.push(at);
+      } else if (run.length) {
+        const back = run.toReversed();
+        outline.x.push(...run.map((i) => x[i]), ...back.map((i) => x[i]), null);
+        outline.y.push(
+          ...run.map((i) => inView(signal.low[i] ?? -Infinity)),
+          ...back.map((i) => inView(signal.high[i] ?? Infinity)),
+          null,
+        );
+        run = [];
+      }
+    }
+    const fill = { fill: "toself", fillcolor: plot.colour("band"), hoverinfo: "skip" };
+    return plot.line("Band", outline.x, outline.y, "band", { width: 1 }, fill);
+  }
+
+  function traces(limits) {
+    const behind = signal.threshold
+      ? [plot.line("Threshold", x, signal.threshold, "trend", { dash: "dash", shape: "hvh" })]
+      : [
+          band(limits),
+          plot.line("Trend", x, signal.trend, "trend", { dash: "dash", width: 1.2 }),
+          plot.line("Expected", x, signal.expected, "expected"),
+        ];
+    const sparse = (range[1] - range[0]) / period < element.clientWidth / 8;
+    const dots = { mode: "lines+markers", marker: { size: sparse ? 4.5 : 1.5 } };
+    // An alert without a value, such as that of a silent mat, is a cross on the floor.
+    const floor = limits[0] + 0.055 * (limits[1] - limits[0]);
+    const symbol = data.alerts.map((at) => (signal.observed[at] === null ? "x" : "circle"));
+    const alerts = [data.alerts.map((at) => x[at]), data.alerts.map((at) => signal.observed[at] ?? floor)];
+    return [
+      ...behind,
+      plot.line("Observed", x, signal.observed, "ink", { width: sparse ? 1.8 : 1.1 }, dots),
+      plot.marks("Alert", ...alerts, "alert", { symbol }, { hoverinfo: "skip" }),
+    ];
+  }
+
+  function shapes() {
+    const tall = { yref: "paper", y0: 0, y1: 1 };
+    const incidents = data.incidents.map(([first, last, own]) => ({
+      ...tall, type: "rect", line: { width: 0 }, fillcolor: plot.colour("alert"), opacity: own ? 0.2 : 0.1,
+      x0: plot.text(plot.clock(first) - period / 2),
+      x1: plot.text(plot.clock(last) + period / 2),
+    }));
+    const line = { color: plot.colour("quiet"), width: 1.5, dash: "dot" };
+    const shifts = (signal.shifts ?? []).map((at) => ({ ...tall, type: "line", line, x0: x[at], x1: x[at] }));
+    return [...incidents, ...shifts];
+  }
+
+  function draw() {
+    for (const button of card.querySelectorAll("[data-signal]"))
+      button.ariaPressed = button.dataset.signal === signal.name;
+    for (const key of card.querySelectorAll("[data-for]"))
+      key.hidden = (key.dataset.for === "score") !== (signal.name === "score");
+    const limits = valueRange();
+    const large = Math.max(...limits.map(Math.abs)) >= 1000;
+    const formats = signal.rate
+      ? { tickformat: ".2~%", hoverformat: ".2~%" }
+      : { hoverformat: large ? ",.0f" : ",.3~r" };
+    const xaxis = { range: range.map(plot.text), hoverformat: `%a %Y-%m-%d${data.grain === "hour" ? " %H:%M" : ""}` };
+    return plot.draw(element, traces(limits), { xaxis, yaxis: { range: limits, ...formats }, shapes: shapes() });
+  }
+
+  function press({ signal: name, zoom, pan }) {
+    const [start, end] = range;
+    const span = end - start;
+    const focus = data.focus && plot.clock(data.focus);
+    const pivot = focus >= start && focus <= end ? focus : start + span / 2;
+    if (name) signal = data.signals.find((one) => one.name === name);
+    else if (zoom === "all") range = whole;
+    else if (zoom) range = within(pivot - (pivot - start) * zoom, pivot + (end - pivot) * zoom);
+    else range = within(start + (pan * span) / 2, end + (pan * span) / 2);
+    draw();
+  }
+
+  function zoomed(change) {
+    const ends = [change["xaxis.range[0]"], change["xaxis.range[1]"]];
+    if (ends[0]) range = within(...ends.map(plot.clock));
+    else if (change["xaxis.autorange"] || change["xaxis.range"]) range = firstRange();
+    else return;
+    draw();
+  }
+
+  function open({ points }) {
+    const time = data.times[points[0].pointIndex];
+    location.assign(`${source.dataset.series}?${new URLSearchParams({ time })}`);
+  }
+
+  for (const button of card.querySelectorAll("button"))
+    button.addEventListener("click", () => press(button.dataset));
+  addEventListener("themechange", draw);
+  draw().then(() => {
+    element.on("plotly_relayout", zoomed);
+    element.on("plotly_click", open);
+  });
+})();

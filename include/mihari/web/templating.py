@@ -1,0 +1,75 @@
+"""Renders the templates beside this file, in the words that messages and reports use."""
+
+import hashlib
+from datetime import UTC, datetime, timedelta
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from mihari.alerts.phrases import signal_name, title
+from mihari.alerts.wording import period
+from mihari.config.monitor import Monitor
+from mihari.incidents.alert import severity
+from mihari.kinds.words import counted
+from mihari.reports.band_chart import value_label
+from mihari.web.paths import Paths
+
+STATIC = Path(__file__).with_name("static")
+
+
+def paths_of(request: Request) -> Paths:
+    return Paths(request.scope["app_root_path"])
+
+
+def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    html = _TEMPLATES.get_template(template).render(values, paths=paths_of(request))
+    return HTMLResponse(html, status)
+
+
+def _moment(moment: datetime, monitor: Monitor) -> str:
+    """In the monitor's time zone. The store's times have none, and are in UTC."""
+    known = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return f"{known.astimezone(monitor.timezone):%Y-%m-%d %H:%M %Z}"
+
+
+def _span(first: object, last: object) -> str:
+    """
+    >>> _span("2026-03-09", "2026-03-09"), _span("2026-03-09", "2026-03-11")
+    ('2026-03-09', '2026-03-09 to 2026-03-11')
+    """
+    return " to ".join(dict.fromkeys(period(str(end)) for end in (first, last)))
+
+
+def _edition() -> str:
+    """Changes with any static file, so that browsers may keep them for good."""
+    content = b"".join(path.read_bytes() for path in sorted(STATIC.iterdir()))
+    return hashlib.sha256(content).hexdigest()[:12]
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("mihari.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.globals.update(edition=_edition(), plotly_edition=version("plotly"), span=_span)
+_TEMPLATES.filters.update(
+    counted=counted,
+    period=period,
+    moment=_moment,
+    later=lambda day, days: day + timedelta(days),
+    finding=title,
+    severity=severity,
+    thousands="{:,}".format,
+    signal=lambda signal: signal_name(signal, "en"),
+    words=lambda code: code.replace("_", " ").capitalize(),
+    percent=lambda share: "–" if share is None else f"{share:.0%}",
+    score=lambda score: "–" if score is None else f"{round(score, 2) or 0:,.2f}",
+    amount=lambda value, signal: "–" if value is None else value_label(value, signal, 3),
+)
