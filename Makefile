@@ -11,7 +11,7 @@ COMPILED := .venv/.compiled
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 EXPORT := $(UV) export --quiet --locked --no-dev --all-extras --no-emit-project --no-hashes --no-annotate
 
-.PHONY: help setup demo up compose test test-services test-packaging lint requirements
+.PHONY: help setup demo up compose test test-browser test-services test-packaging lint requirements
 .DELETE_ON_ERROR:
 
 help: ## List the targets
@@ -30,6 +30,9 @@ compose: .env ## Start the Celery deployment of docker-compose.yaml
 
 test: $(COMPILED) ## Run the tests that need no network or system package
 	$(ONE_THREAD) $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+
+test-browser: $(COMPILED) ## Drive the page in Chromium, against a real Airflow
+	$(ONE_THREAD) $(BIN)/pytest -m browser tests/browser
 
 test-services: $(COMPILED) ## Test on database servers and a Celery cluster (SLOW=1 adds the faults)
 	$(ONE_THREAD) $(BIN)/pytest -m 'services$(if $(SLOW),, and not slow)' -n 2 --dist loadfile tests
