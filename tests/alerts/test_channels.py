@@ -110,3 +110,13 @@ def test_checking_sends_nothing_and_finds_a_bad_token_or_sender(
     monkeypatch.setenv(*smtp.environment.popitem())
     with pytest.raises(MihariError, match=r"'ads', email.*from_email"):
         check(both)
+
+
+@pytest.mark.parametrize("smtp", ["tls", "starttls"], indirect=True)
+def test_mail_goes_over_tls_only_to_a_server_that_is_trusted(both, smtp, monkeypatch):
+    with pytest.raises(MihariError, match="certificate is not trusted"):
+        both.daily(bad("Brand", 0))
+    assert smtp.messages == []
+    monkeypatch.setenv("SSL_CERT_FILE", str(smtp.certificate))
+    assert both.tell(both.run()) == ["already_delivered", "sent"]
+    assert "Brand" in smtp.texts[0]

@@ -3,10 +3,17 @@
 import email
 import email.policy
 import json
+import ssl
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
 
 import pytest
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from tests.support.ports import refusing_port
 
@@ -57,11 +64,36 @@ class SmtpStandIn:
         return "250 OK"
 
 
+def _certificate(path):
+    """Writes a self-signed one for 127.0.0.1, and gives a server's context that presents it."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name = x509.Name.from_rfc4514_string("CN=localhost")
+    host = x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))])
+    valid = now - timedelta(days=1), now + timedelta(days=1)
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, *valid)
+    signed = builder.add_extension(host, critical=False).sign(key, hashes.SHA256())
+    private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    path.write_bytes(signed.public_bytes(Encoding.PEM) + private)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(path)
+    return context
+
+
 @pytest.fixture
-def smtp(monkeypatch):
-    """The server, reachable through the Airflow connection `smtp.connection`."""
+def smtp(monkeypatch, request, tmp_path_factory):
+    """The server, reachable through the Airflow connection `smtp.connection`.
+
+    It is unencrypted, unless its parameter is "tls" or "starttls".
+    """
     with refusing_port() as port:
         server = SmtpStandIn(port)
+    options = {}
+    if encryption := getattr(request, "param", None):
+        server.certificate = tmp_path_factory.mktemp("smtp") / "certificate.pem"
+        context = _certificate(server.certificate)
+        starttls = {"tls_context": context, "require_starttls": True}
+        options = {"ssl_context": context} if encryption == "tls" else starttls
+        del server.fields["extra"]["disable_ssl" if encryption == "tls" else "disable_tls"]
     controller = Controller(
         server,
         hostname="127.0.0.1",
@@ -69,6 +101,7 @@ def smtp(monkeypatch):
         server_hostname="localhost",
         authenticator=server.authenticate,
         auth_require_tls=False,
+        **options,
     )
     controller.start()
     for name, value in server.environment.items():
