@@ -176,6 +176,19 @@ def test_restated_conversions_withdraw_the_incident_with_a_note(both, slack, smt
         assert ("Brand: Conversions fell (2026-03-09)" in note, "Untold" in note) == (True, False)
 
 
+@pytest.mark.parametrize(
+    "gap", [{"missing_families": "ewm"}, {"status": "no_data", "reason": "data_missing"}]
+)
+def test_a_run_without_a_family_or_its_data_takes_nothing_back(ads, slack, gap):
+    ads.daily(bad("Real", 0), bad("Restated", 0))
+    ads.daily(*(fine(name, n, **gap) for name in ("Real", "Restated") for n in (0, 1)))
+    ads.daily(*drawn("Real", "AAA"), *drawn("Restated", "..."))
+    assert [line for line in headlines(slack)[1:] if "withdrawn" in line or "finding" in line] == [
+        "1 withdrawn"
+    ]
+    assert ("Restated" in slack.texts[-1], "Real" in slack.texts[-1]) == (True, False)
+
+
 def test_a_withdrawn_day_that_alerts_again_is_announced_under_its_old_id(ads, slack):
     for row in (bad, fine, bad):
         ads.daily(row("Brand", 0))

@@ -90,7 +90,7 @@ class Owed:
         for incident in self._incidents:
             own, history = by_incident[incident.id], self._history.get(incident.id, [])
             found = update(incident, own, history, self.way.monitor, self._is_seen(incident))
-            if found and (found.alert or not self._ends_in_silence(incident)):
+            if found and (found.alert or not self._is_held_back(found)):
                 yield found, [news_of(alert) for alert in own]
 
     def _listed(self, alerts: list[Alert], covered: set[int]) -> Iterator[Update]:
@@ -131,7 +131,11 @@ class Owed:
         labels = [name for a, b, name in self._labels[incident.series] if a <= last and first <= b]
         return bool(incident.acknowledged_by or (labels and labels[-1] not in FAULTS))
 
-    def _ends_in_silence(self, incident: Incident) -> bool:
+    def _is_held_back(self, ending: Update) -> bool:
+        """A run that lacked a family or its data may lose alerts that the next run finds again."""
+        if ending.topic != "resolved" and self._is_incomplete:
+            return True
+        incident = ending.incident
         day = incident.ended_day or incident.last_day
         return any(one.covers(incident.series, day, incident.name) for one in self._silences)
 
@@ -154,6 +158,11 @@ class Owed:
     @cached_property
     def _owed(self) -> set[News]:
         return {one for one, state in self._book.standings().items() if state == "owed"}
+
+    @cached_property
+    def _is_incomplete(self) -> bool:
+        last = DayRange(self.days.last, self.days.last)
+        return bool(news(gaps_on(self.connection, self._monitor, last)))
 
     @cached_property
     def _silences(self) -> list[Silence]:
