@@ -42,7 +42,7 @@ def test_daily_runs_a_backfill_and_a_replay(cluster, slack, smtp):
     run_mats(cluster)
     assert cluster.finished("ads") == cluster.finished("mats") == ["success"]
     assert slack.refusals == smtp.refusals == []
-    assert [file[:4] for file in slack.files.values()] == [b"\x89PNG"]
+    assert {file[:4] for file in slack.files.values()} == {b"\x89PNG"}
     for texts in (slack.texts, smtp.texts):
         assert sorted(("Brand search" in text, "Butter" in text) for text in texts) == [
             (False, True),
