@@ -44,9 +44,10 @@ def shops(*final):
     return h.mat_rows(series), {"by_id": by_id}
 
 
-def test_a_site_that_goes_offline_has_one_cause():
-    rows, mats = shops(np.nan)
-    alerts = judge(rows, "mats", mats=mats).query("alert")
+def test_a_site_that_goes_offline_has_one_cause_once_it_cannot_be_a_late_load():
+    rows, mats = shops(np.nan, np.nan)
+    alerts = judge(rows, "mats", 2, mats=mats).query("alert")
+    assert set(alerts.index.get_level_values("time")) == {day(0)}
     assert list(alerts["name"]) == ["A0", "A1", "A2", "A3"]
     assert set(alerts["cause"]) == {"4 of 4 mats at Ginza went offline together"}
     assert alerts["stake"].to_numpy() == pytest.approx(2000, rel=0.1)

@@ -55,10 +55,12 @@ def scan(
     from mihari.steps.scan import Scan
 
     job = Scan(monitor, options.chunks_aloud(file, kind, monitor.timezone, reading), last)
-    stages = len(job.parts) + 1
+    stages = 2 * len(job.parts) + 1
     with output_folder(out) as folder, progress(stages) as begin:
         frames = []
         for days in job.parts:
+            begin(f"Fitting for {days}")
+            job.models.prepare_all(days.first)
             begin(f"Judging {days}")
             frames.append(job.verdicts(days))
         verdicts = pd.concat(frames).sort_values(["series", "day"], kind="stable")

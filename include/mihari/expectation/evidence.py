@@ -1,7 +1,6 @@
 """Everything that detectors are given: each signal of each series, with its expectation."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from mihari.arrays import Bools, Floats, Ints
 from mihari.expectation.expect import Expectation
 from mihari.expectation.siblings import Siblings
 from mihari.expectation.stretch import Stretch, stretches
+from mihari.lazy import lazy
 from mihari.periods import Periods
 
 _WARM_UP = {"day": 14, "hour": 48}
@@ -23,22 +23,22 @@ class Evidence:
     siblings: Siblings
     expectations: list[Expectation]
 
-    @cached_property
+    @lazy
     def residuals(self) -> Floats:
         """Signals by series by periods."""
         return np.stack([expectation.residual for expectation in self.expectations])
 
-    @cached_property
+    @lazy
     def stretches(self) -> list[tuple[Stretch, Stretch]]:
         """For each signal, its strongest fall and rise in the periods to be judged."""
         return [stretches(expectation, self.start) for expectation in self.expectations]
 
-    @cached_property
+    @lazy
     def warm(self) -> Bools:
         """Series by periods to be judged: whether the series is old enough and has a level."""
         levels = [~np.isnan(e.levels.level[:, self.start :]) for e in self.expectations]
         return (self.age[:, self.start :] >= _WARM_UP[self.periods.grain]) & np.any(levels, axis=0)
 
-    @cached_property
+    @lazy
     def judged(self) -> Bools:
         return self.warm & ~np.isnan(self.residuals[:, :, self.start :]).all(axis=0)

@@ -39,7 +39,7 @@ class Expectation:
     least: Floats
     most: Floats
 
-    def band(self, cells: tuple[slice, slice]) -> tuple[Floats, Floats]:
+    def band(self, cells: tuple[Ints | slice, Ints | slice]) -> tuple[Floats, Floats]:
         """The lowest and highest amount that would have been no surprise."""
         noise = self.signal.unit[cells], self.spread[cells], self.signal.traits.counted
         reach = np.array(BAND_DEVIATIONS)

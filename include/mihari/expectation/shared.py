@@ -36,9 +36,10 @@ def _moves(errors: Floats, variance: Floats) -> Floats:
         middle = error[order[np.searchsorted(np.cumsum(weight[order]), weight.sum() / 2)]]
         reach = 1.5 / np.sqrt(weight)
         pull = weight * (middle + np.minimum(np.maximum(error - middle, -reach), reach))
-        moves[:, t] = _discounted(pull.sum(), weight.sum())
+        pulls, weights = pull.sum(), weight.sum()
+        moves[:, t] = _discounted(pulls, weights)
         for i, row in enumerate(known):
-            moves[row, t] = _discounted(pull.sum() - pull[i], weight.sum() - weight[i])
+            moves[row, t] = _discounted(pulls - pull[i], weights - weight[i])
     return moves
 
 

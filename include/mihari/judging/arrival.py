@@ -55,10 +55,17 @@ class Attendance:
 
 def with_unloaded_unknown(panel: Panel, monitor: Monitor) -> Panel:
     """What a partial day lacks is neither judged nor learned from, like a row set aside."""
+    return with_unknown(panel, monitor, unloaded_cells(panel, monitor))
+
+
+def unloaded_cells(panel: Panel, monitor: Monitor) -> Bools:
     if monitor.grain != "day":
-        return panel
+        return np.zeros(panel.reported.shape, bool)
     attendance = Attendance.of(panel, monitor)
-    unloaded = attendance.absent & attendance.partial
+    return attendance.absent & attendance.partial
+
+
+def with_unknown(panel: Panel, monitor: Monitor, unloaded: Bools) -> Panel:
     if not unloaded.any():
         return panel
     # Only totals of source columns are filled in for an absent series.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from mihari.arrays import Floats
+from mihari.arrays import Bools, Floats
 from mihari.detectors.series.registry import Inputs
 from mihari.detectors.series.regression_band import trailing_lines
 from mihari.detectors.series.traces import amounts_of, traces_of
@@ -15,12 +15,13 @@ from mihari.judging.block import Block
 BAND_COLUMNS = ("observed", "expected", "low", "high")
 
 
-def shown_band(block: Block, expectation: Expectation) -> Floats:
-    """BAND_COLUMNS by series by the periods to be judged. Only warm series have a band."""
-    cells, signal = np.s_[:, block.start :], expectation.signal
+def shown_band(block: Block, expectation: Expectation, chosen: Bools) -> Floats:
+    """BAND_COLUMNS by the chosen cells of the periods to be judged. Only warm ones have a band."""
+    rows, periods = np.nonzero(chosen)
+    cells, signal = (rows, block.start + periods), expectation.signal
     amounts = signal.amount[cells], expectation.expected[cells], *expectation.band(cells)
     band = in_units(block, signal.traits.name, np.stack(amounts), signal.exposure[cells])
-    band[1:, ~block.evidence.warm] = np.nan
+    band[1:, ~block.evidence.warm[chosen]] = np.nan
     return band
 
 
@@ -33,7 +34,7 @@ def in_units(block: Block, signal: str, amounts: Floats, exposure: Floats) -> Fl
 
 def bands(block: Block, series: list[str]) -> pd.DataFrame:
     """Every signal of the given series, for charts, with the regression line as `trend`."""
-    listed = (block.panel.age[:, block.start :] >= 0) & np.isin(block.panel.series, series)[:, None]
+    listed = block.listed & np.isin(block.panel.series, series)[:, None]
     rows, periods = np.nonzero(listed)
     keys = {
         "series": block.panel.series[rows],
@@ -42,14 +43,14 @@ def bands(block: Block, series: list[str]) -> pd.DataFrame:
     frames = [
         pd.DataFrame(
             {**keys, "signal": signal}
-            | dict(zip((*BAND_COLUMNS, "trend"), figures[:-1, listed], strict=True))
+            | dict(zip((*BAND_COLUMNS, "trend"), figures[:-1], strict=True))
         )
-        for signal, figures in chart_figures(block)
+        for signal, figures in chart_figures(block, listed)
     ]
     return pd.concat(frames, ignore_index=True)
 
 
-def chart_figures(block: Block) -> Iterator[tuple[str, Floats]]:
+def chart_figures(block: Block, chosen: Bools) -> Iterator[tuple[str, Floats]]:
     """Each signal's `shown_band`, then its regression line, then 1 where its level shifted."""
     evidence, cells = block.evidence, np.s_[:, block.start :]
     for expectation in evidence.expectations:
@@ -59,4 +60,5 @@ def chart_figures(block: Block) -> Iterator[tuple[str, Floats]]:
         trend = block.kind.shown(name, amounts_of(line, expectation, block.start), exposure)
         trend = np.where(evidence.warm, trend, np.nan)
         shifted = expectation.levels.changed[cells] & evidence.warm
-        yield name, np.stack([*shown_band(block, expectation), trend, shifted])
+        band = shown_band(block, expectation, chosen)
+        yield name, np.stack([*band, trend[chosen], shifted[chosen]])

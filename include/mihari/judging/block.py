@@ -6,11 +6,11 @@ judged from the very same rows by a daily run, a backfill in any order and a rep
 
 from dataclasses import dataclass
 from datetime import date, timedelta
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from mihari.arrays import Bools
 from mihari.config.monitor import Monitor
 from mihari.days import DayRange, boundary
 from mihari.expectation.calendar import Calendar, calendar_of
@@ -20,6 +20,7 @@ from mihari.expectation.siblings import Siblings
 from mihari.kinds.kind import Kind
 from mihari.kinds.panel import Panel
 from mihari.kinds.registry import KINDS
+from mihari.lazy import lazy
 from mihari.periods import Periods
 
 BLOCK_DAYS = 28
@@ -31,6 +32,9 @@ class Block:
     monitor: Monitor
     panel: Panel
     first_day: date
+    # For a batch: its number, and the rows whose verdicts it gives. The others only lend.
+    batch: int = 0
+    own: Bools | bool = True
 
     @classmethod
     def measure(cls, monitor: Monitor, rows: pd.DataFrame, days: DayRange) -> "Block":
@@ -45,14 +49,20 @@ class Block:
     def start(self) -> int:
         return self.panel.periods.first_of(self.first_day)
 
-    @cached_property
+    @property
+    def listed(self) -> Bools:
+        """Series by the periods to be judged: the cells that get a verdict here."""
+        return (self.panel.age[:, self.start :] >= 0) & np.reshape(self.own, (-1, 1))
+
+    @lazy
     def calendar(self) -> Calendar:
         return calendar_of(self.monitor, self.panel.series, self.panel.periods)
 
-    @cached_property
+    @lazy
     def evidence(self) -> Evidence:
         panel = self.panel
         itself = np.arange(len(panel.series)) if panel.origin is None else panel.origin
+        itself = itself if panel.pool is None else np.where(itself < panel.pool, itself, -1)
         settled = panel.periods.first_of(boundary(panel.periods.days.last, BLOCK_DAYS))
         siblings = Siblings(itself.max(initial=-1) + 1, itself, settled)
         signals = self.kind.signals(panel)
@@ -73,6 +83,6 @@ def measure_panel(monitor: Monitor, rows: pd.DataFrame, days: DayRange) -> Panel
 
 
 def rows_within(monitor: Monitor, rows: pd.DataFrame, days: DayRange) -> pd.DataFrame:
-    if monitor.layout.dated:
+    if rows["time"].dt.tz is None:
         return rows[rows["time"].between(pd.Timestamp(days.first), pd.Timestamp(days.last))]
     return rows[rows["time"].between(*days.instants(monitor.timezone), inclusive="left")]

@@ -5,15 +5,18 @@ therefore judged here, from their totals and with no such allowance.
 """
 
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from mihari.arrays import Bools, Ints
 from mihari.config.display import display
+from mihari.config.monitor import Monitor
 from mihari.judging.block import Block
 from mihari.judging.totals import LEAST_SERIES, closures, stray_total
+from mihari.kinds.registry import KINDS
 from mihari.kinds.words import Phrase
 
 _AT_SITE = Phrase(" at {site}", "{site}の")
@@ -34,6 +37,7 @@ class Break(NamedTuple):
 
     reason: str
     periods: int
+    # The reason again, or "closure".
     cause: str
 
 
@@ -53,71 +57,77 @@ class Together(NamedTuple):
         return cells
 
 
+class _Group(NamedTuple):
+    rows: Ints
+    # Those of them that settle what the group did.
+    witnesses: Ints
+
+
 def together(block: Block) -> Together:
     found = Together({}, np.zeros(block.evidence.judged.shape, bool))
-    for site, rows in _groups(block).items():
-        found.breaks.update(_stray_totals(block, site, rows))
+    for group in _groups(block):
+        found.breaks.update(_stray_totals(block, group))
         if block.monitor.kind == "mats":
-            _add_closures(block, site, rows, found)
+            _add_closures(block, group, found)
     return found
 
 
-def causes(
-    block: Block, found: Together, reasons: NDArray[Any], alerts: Bools
-) -> NDArray[np.object_]:
+def causes(monitor: Monitor, draft: pd.DataFrame) -> NDArray[np.object_]:
     """One sentence on each break, and on alerts that most of a group has for the same reason."""
-    sentences = np.full(alerts.shape, None)
-    phrases = block.kind.CAUSES
-    for site, rows in _groups(block).items():
-        for t in np.flatnonzero(alerts[rows].sum(axis=0) >= LEAST_SERIES).tolist():
-            themes = {row: phrases.get(reasons[row, t]) for row in rows[alerts[rows, t]]}
-            ((phrase, count),) = Counter(themes.values()).most_common(1)
-            total = _active(block, rows, t, alerts[rows, t])
+    sentences = np.full(len(draft), None)
+    phrases = KINDS[monitor.kind].CAUSES
+    reported, alerting = draft["reported"].to_numpy(bool), draft["alerted"].notna().to_numpy()
+    alerted, broke = (draft[name].to_numpy(object) for name in ("alerted", "broke"))
+    for key, rows in draft.groupby(["site", "time"]).indices.items():
+        site, alerts = cast(tuple[str, str], key)[0], rows[alerting[rows]]
+        if len(alerts) >= LEAST_SERIES:
+            themes = [phrases.get(reason) for reason in alerted[alerts]]
+            ((phrase, count),) = Counter(themes).most_common(1)
+            total = int((reported[rows] | alerting[rows]).sum())
             if phrase and count >= LEAST_SERIES and count > total / 2:
-                members = [row for row, theme in themes.items() if theme == phrase]
-                sentences[members, t] = _sentence(block, phrase, site, count=count, total=total)
-    for cell, broken in found.breaks.items():
-        sentences[cell] = broken.cause
+                members = alerts[[theme == phrase for theme in themes]]
+                sentences[members] = _sentence(monitor, phrase, site, count, total)
+        if len(broken := alerts[pd.notna(broke[alerts])]):
+            phrase = phrases.get(broke[broken[0]], _CLOSURE)
+            total = int(reported[rows].sum())
+            sentences[broken] = _sentence(monitor, phrase, site, len(broken), total)
     return sentences
 
 
-def _groups(block: Block) -> dict[str | None, Ints]:
-    """The rows of each site, and those without one. A drill's copies belong to none."""
-    groups: dict[str | None, list[int]] = {}
-    for row, series in enumerate(block.panel.series[: block.evidence.siblings.pool]):
-        groups.setdefault(display(block.monitor, series).site, []).append(row)
-    return {site: np.array(rows) for site, rows in groups.items() if len(rows) >= LEAST_SERIES}
+def _groups(block: Block) -> list[_Group]:
+    """Each site, which one batch holds whole, and the series without one.
+
+    Those are in every batch, so the pool speaks for them. A drill's copies belong to no group.
+    """
+    pool, panel = block.evidence.siblings.pool, block.panel
+    sites: dict[str | None, list[int]] = {}
+    for row, series in enumerate(panel.series if panel.origin is None else panel.series[:pool]):
+        sites.setdefault(display(block.monitor, series).site, []).append(row)
+    found = {site: np.array(rows) for site, rows in sites.items()}
+    groups = [_Group(rows, rows if site else rows[rows < pool]) for site, rows in found.items()]
+    return [group for group in groups if len(group.witnesses) >= LEAST_SERIES]
 
 
-def _stray_totals(block: Block, site: str | None, rows: Ints) -> dict[Cell, Break]:
-    strays = [(total, stray_total(block, total, rows)) for total in block.kind.TOTALS]
+def _stray_totals(block: Block, group: _Group) -> dict[Cell, Break]:
+    strays = [(total, stray_total(block, total, *group)) for total in block.kind.TOTALS]
     breaks: dict[Cell, Break] = {}
     for t in {t for _, found in strays for t in found}:
         now = [(total, found[t]) for total, found in strays if t in found]
         furthest = max(stray.deviation for _, stray in now)
         total, stray = next(pair for pair in now if pair[1].deviation >= _NEARLY * furthest)
         reason = (stray.nothing and total.reason_if_none) or total.reason
-        counts = {"count": len(stray.rows), "total": _active(block, rows, t)}
-        cause = _sentence(block, block.kind.CAUSES[reason], site, **counts)
-        breaks |= {(int(row), t): Break(reason, stray.periods, cause) for row in stray.rows}
+        breaks |= {(int(row), t): Break(reason, stray.periods, reason) for row in stray.rows}
     return breaks
 
 
-def _add_closures(block: Block, site: str | None, rows: Ints, found: Together) -> None:
-    resting, days, began = closures(block, rows)
-    found.closed[rows] = resting
+def _add_closures(block: Block, group: _Group, found: Together) -> None:
+    resting, days, began = closures(block, *group)
+    found.closed[group.rows] = resting
     for t in np.flatnonzero(days == _CLOSED_DAYS).tolist():
-        members = rows[resting[:, t]]
-        counts = {"count": len(members), "total": _active(block, rows, t), "days": _CLOSED_DAYS}
-        cause = _sentence(block, _CLOSURE, site, **counts)
-        broken = Break("no_use", int(block.start + t - began[t] + 1), cause)
-        found.breaks.update({(int(row), t): broken for row in members})
+        broken = Break("no_use", int(block.start + t - began[t] + 1), "closure")
+        found.breaks.update({(int(row), t): broken for row in group.rows[resting[:, t]]})
 
 
-def _active(block: Block, rows: Ints, period: int, alerting: Bools | bool = False) -> int:
-    return int((block.panel.reported[rows, block.start + period] | alerting).sum())
-
-
-def _sentence(block: Block, phrase: Phrase, site: str | None, **counts: int) -> str:
-    language = block.monitor.language
-    return phrase.say(language, site=_AT_SITE.say(language, site=site) if site else "", **counts)
+def _sentence(monitor: Monitor, phrase: Phrase, site: str, count: int, total: int) -> str:
+    at_site = _AT_SITE.say(monitor.language, site=site) if site else ""
+    return phrase.say(monitor.language, site=at_site, count=count, total=total, days=_CLOSED_DAYS)

@@ -1,4 +1,4 @@
-"""One verdict per series and period."""
+"""One verdict per series and period, as far as a batch alone can tell."""
 
 from typing import Any
 
@@ -10,18 +10,20 @@ from mihari.arrays import Bools, Floats
 from mihari.config.display import display
 from mihari.judging.bands import BAND_COLUMNS, shown_band
 from mihari.judging.block import Block
-from mihari.judging.causes import Together, causes, together
+from mihari.judging.causes import Together, together
 from mihari.judging.families import FamilyScores
 from mihari.judging.findings import agreeing, finding, with_condition
 from mihari.judging.rules import rule_conditions
-from mihari.judging.sensitivity import discoveries, feedback_steps, threshold
+from mihari.judging.sensitivity import feedback_steps, threshold
 from mihari.kinds.kind import Condition
 
 # Each is series by the periods to be judged.
 Columns = dict[str, NDArray[Any]]
+# A draft has these columns too, from which `gathered` completes `leads` and `cause`.
+NOTES = ("steps", "site", "reported", "alerted", "broke")
 
 
-def verdicts(
+def draft_verdicts(
     block: Block,
     scores: dict[str, FamilyScores],
     score: Floats,
@@ -33,19 +35,18 @@ def verdicts(
     columns = _quiet_columns(block, score)
     columns["threshold"] = threshold(monitor.false_alarms_per_100, steps)
     anomalous = score > columns["threshold"]
-    passed = anomalous & discoveries(score, steps, monitor.false_discovery_rate)
-    columns["leads"] = passed | joint.broken
+    columns["leads"] = joint.broken
     states = block.kind.conditions(block.panel, block.calendar.may_close)
     _mark_states(block, columns, states)
-    _add_findings(block, columns, anomalous | joint.broken, joint)
+    _add_findings(block, columns, (anomalous | joint.broken) & block.listed, joint)
     for state in states:
         _add_condition(block, columns, state)
-    columns["cause"] = causes(block, joint, columns["reason"], columns["alert"])
+    columns |= _notes(block, columns, joint, steps)
     for rule in rule_conditions(block):
         _add_condition(block, columns, rule)
     columns["detectors"][columns["alert"]] = agreeing(scores, columns["alert"])
     columns["status"][columns["alert"]] = "alert"
-    listed = block.panel.age[:, block.start :] >= 0
+    listed = block.listed
     frame = pd.DataFrame(keys(block, listed) | {name: x[listed] for name, x in columns.items()})
     missing = [family for family in monitor.families if family not in scores]
     return frame.assign(missing_families=",".join(missing) or None)
@@ -58,6 +59,21 @@ def keys(block: Block, cells: Bools) -> Columns:
         "series": block.panel.series[rows],
         "time": axis.labels[block.start + periods],
         "day": axis.dates[block.start + periods],
+    }
+
+
+def _notes(block: Block, columns: Columns, joint: Together, steps: Floats) -> Columns:
+    """Taken before rules are applied, since a rule shows nothing of a shared cause."""
+    sites = [display(block.monitor, series).site or "" for series in block.panel.series]
+    broke = np.full(steps.shape, None)
+    for cell, found in joint.breaks.items():
+        broke[cell] = found.cause
+    return {
+        "steps": steps,
+        "site": np.broadcast_to(np.array(sites, dtype=object)[:, None], steps.shape),
+        "reported": block.panel.reported[:, block.start :],
+        "alerted": np.where(columns["alert"], columns["reason"], np.array(None)),
+        "broke": broke,
     }
 
 
@@ -95,8 +111,8 @@ def _show_signals(block: Block, columns: Columns, cells: Bools) -> None:
     for expectation in block.evidence.expectations:
         own = cells & (columns["signal"] == expectation.signal.traits.name)
         if own.any():
-            for name, values in zip(BAND_COLUMNS, shown_band(block, expectation), strict=True):
-                columns[name][own] = values[own]
+            for name, values in zip(BAND_COLUMNS, shown_band(block, expectation, own), strict=True):
+                columns[name][own] = values
 
 
 def _mark_states(block: Block, columns: Columns, states: list[Condition]) -> None:

@@ -108,7 +108,9 @@ class Kind(Protocol):
     def first_day_needed(self, day: date) -> date:
         """Where raw rows must start for `day` and later days to be reduced as they always are."""
 
-    def measure(self, rows: pd.DataFrame, periods: Periods, monitor: Monitor) -> Panel:
+    def measure(
+        self, rows: pd.DataFrame, periods: Periods, monitor: Monitor, arrived: Bools | None = None
+    ) -> Panel:
         """Reduced rows to a panel. A period's values never depend on later rows."""
 
     def signals(self, panel: Panel) -> list[Signal]: ...

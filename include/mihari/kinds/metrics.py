@@ -38,7 +38,9 @@ CAUSES = {
 TOTALS: tuple[Total, ...] = ()
 
 
-def measure(rows: pd.DataFrame, periods: Periods, monitor: Monitor) -> Panel:
+def measure(
+    rows: pd.DataFrame, periods: Periods, monitor: Monitor, arrived: Bools | None = None
+) -> Panel:
     cells = Cells.of(rows, periods)
     numbers = rows["value"].to_numpy(float)
     value, count = cells.total(numbers), cells.count(~np.isnan(numbers))
@@ -46,7 +48,7 @@ def measure(rows: pd.DataFrame, periods: Periods, monitor: Monitor) -> Panel:
         value = divide(value, count)
     spoiled = cells.spoiled(rows)
     value[spoiled] = np.nan
-    return Panel(cells.series, periods, (count > 0) | spoiled, {"value": value})
+    return Panel(cells.series, periods, (count > 0) | spoiled, {"value": value}, arrived=arrived)
 
 
 def signals(panel: Panel) -> list[Signal]:

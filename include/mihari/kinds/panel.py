@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from mihari.arrays import Bools, Floats, Ints, run_lengths
+from mihari.lazy import lazy
 from mihari.periods import Periods
 
 # A series has no verdicts once it has been silent for longer. If it returns, it starts afresh.
@@ -24,18 +24,21 @@ class Panel:
     values: dict[str, Floats]
     # In a drill, the place of the series that each row is or copies. Originals come first.
     origin: Ints | None = None
+    # In a batch, how many of the first rows are the pool, and `loaded` for the whole monitor.
+    pool: int | None = None
+    arrived: Bools | None = None
 
-    @cached_property
+    @lazy
     def age(self) -> Ints:
         """Periods since the series' first data, or -1 where it has no verdict."""
         started = np.logical_or.accumulate(self.reported, axis=1)
         recent = run_lengths(~self.reported) <= SILENT_DAYS * self.periods.per_day
         return run_lengths(started & recent) - 1
 
-    @cached_property
+    @lazy
     def loaded(self) -> Bools:
         """For each period, whether any series reported."""
-        return np.asarray(self.reported.any(axis=0))
+        return np.asarray(self.reported.any(axis=0)) if self.arrived is None else self.arrived
 
 
 def matching(series: NDArray[np.object_], patterns: list[str]) -> Bools:

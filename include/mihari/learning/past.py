@@ -1,6 +1,5 @@
 """What a monitor has to learn from at a boundary: its history, its labels and a drill."""
 
-import hashlib
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import cached_property
@@ -14,6 +13,7 @@ from mihari.days import EPOCH, DayRange
 from mihari.expectation.evidence import Evidence
 from mihari.judging.arrival import with_unloaded_unknown
 from mihari.judging.block import Block, measure_panel, rows_within
+from mihari.judging.roster import lot
 from mihari.learning.drills import Drill, drill
 from mihari.learning.hindsight import excursions
 from mihari.learning.truth import Truth
@@ -125,7 +125,7 @@ class Past:
 def _sample(rows: pd.DataFrame, labelled: set[str], most: int) -> list[str]:
     """Labelled series first, then the same arbitrary ones at every boundary."""
 
-    def rank(name: str) -> tuple[bool, bytes]:
-        return name not in labelled, hashlib.blake2b(name.encode(), digest_size=8).digest()
+    def rank(name: str) -> tuple[bool, int]:
+        return name not in labelled, lot(name)
 
     return sorted(rows["series"].unique(), key=rank)[:most]

@@ -17,18 +17,21 @@ _LEAD_IN_DAYS = {"day": 56, "hour": 14}
 _MOST_LEAD_IN_ROWS = 300_000
 
 
-def band_rows(run: Run, block: Block) -> pd.DataFrame:
-    """With the days before the run that have none yet, so that a first alert has its context."""
+def band_rows(run: Run, block: Block, series: int) -> pd.DataFrame:
+    """With the days before the run that have none yet, so that a first alert has its context.
+
+    `series` counts those of all batches.
+    """
     if block.first_day == run.days.first:
-        block = _starting_on(_lead_in(run, block), block)
-    listed = block.panel.age[:, block.start :] >= 0
-    figures = {signal: found[:, listed].T for signal, found in chart_figures(block)}
+        block = _starting_on(_lead_in(run, block, series), block)
+    listed = block.listed
+    figures = {signal: found.T for signal, found in chart_figures(block, listed)}
     columns = packed(list(figures), np.stack(list(figures.values()), axis=1))
     return pd.DataFrame({**keys(block, listed), **columns})
 
 
-def _lead_in(run: Run, block: Block) -> date:
-    rows_a_day = max(len(block.panel.series), 1) * block.panel.periods.per_day
+def _lead_in(run: Run, block: Block, series: int) -> date:
+    rows_a_day = max(series, 1) * block.panel.periods.per_day
     days = min(_LEAD_IN_DAYS[run.monitor.grain], _MOST_LEAD_IN_ROWS // rows_a_day)
     with open_results(run.settings).database.reading() as connection:
         last = last_banded_before(connection, run.monitor.name, block.first_day) or date.min

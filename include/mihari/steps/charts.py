@@ -4,7 +4,6 @@ import io
 import logging
 from dataclasses import replace
 from datetime import date, timedelta
-from functools import cached_property
 
 import pandas as pd
 from matplotlib.dates import DateFormatter
@@ -29,8 +28,6 @@ log = logging.getLogger(__name__)
 MAX_CHARTS = 5
 _DAYS = {"day": 28, "hour": 3}
 _FEWEST_PERIODS = 7
-# Working out bands again takes as long as a detector family does.
-_MOST_SERIES = 5000
 
 
 class Charts:
@@ -39,6 +36,7 @@ class Charts:
     def __init__(self, run: Run, results: Results) -> None:
         self._run = run
         self._results = results
+        self._latest: Block | None = None
 
     def added_to(self, message: Message) -> Message:
         charted = [replace(one, chart=self._chart(one)) for one in message.findings[:MAX_CHARTS]]
@@ -74,8 +72,8 @@ class Charts:
         with self._results.database.reading() as connection:
             stored = read_frame(connection, query).set_index("time")
         history = stored.loc[stored["signal"] == alert.signal, list(BAND_COLUMNS)]
-        if len(history) < max(len(stored), _DAYS["day"]) and self._block:
-            found = bands(self._block, [alert.series]).set_index("time")
+        if len(history) < max(len(stored), _DAYS["day"]) and (block := self._block(alert.series)):
+            found = bands(block, [alert.series]).set_index("time")
             own = (found["signal"] == alert.signal) & (found.index >= first.isoformat())
             history = found.loc[own, list(BAND_COLUMNS)].combine_first(history)
         history = history.reindex(history.index.union(stored.index))
@@ -84,15 +82,15 @@ class Charts:
     def _first_day(self, last: date) -> date:
         return last - timedelta(days=_DAYS[self._run.monitor.grain] - 1)
 
-    @cached_property
-    def _block(self) -> Block | None:
-        """The run's last block, made to start where a chart does."""
+    def _block(self, series: str) -> Block | None:
+        """The series' batch of the run's last block, made to start where a chart does."""
         try:
-            *_, block = Workspace(self._run).blocks()
+            block = Workspace(self._run).last_block_with(series)
         except MihariError:
             return None
-        small = len(block.panel.series) <= _MOST_SERIES
-        return replace(block, first_day=self._first_day(self._run.days.last)) if small else None
+        if self._latest is None or self._latest.batch != block.batch:
+            self._latest = replace(block, first_day=self._first_day(self._run.days.last))
+        return self._latest
 
 
 def _png(history: pd.DataFrame, signal: str, monitor: Monitor) -> bytes | None:

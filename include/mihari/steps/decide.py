@@ -5,7 +5,9 @@ import logging
 import pandas as pd
 
 from mihari.errors import MihariError
-from mihari.judging.verdicts import verdicts
+from mihari.judging.block import BLOCK_DAYS
+from mihari.judging.gathering import gathered
+from mihari.judging.verdicts import draft_verdicts
 from mihari.steps.bands import band_rows
 from mihari.steps.labels import feedback_of
 from mihari.steps.retrain import models_of
@@ -18,16 +20,26 @@ _LOGGED_ALERTS = 20
 
 
 def decide(run: Run) -> None:
+    draft(run)
+    gather(run)
+
+
+def draft(run: Run) -> None:
     """A family that failed is left out, and the verdicts say so."""
     workspace, models = Workspace(run), models_of(run)
     feedback = feedback_of(run.monitor, run.settings)
-    frames = []
     for block in workspace.blocks():
-        scores = workspace.family_scores(block.first_day)
+        scores = workspace.family_scores(block)
         if not scores:
             raise MihariError(f"{run.monitor.name}: every family failed; see their tasks' logs")
-        frames.append(verdicts(block, scores, models.verdict_score(block, scores), feedback))
-        workspace.put_bands(block, band_rows(run, block))
+        score = models.verdict_score(block, scores)
+        workspace.put_draft(block, draft_verdicts(block, scores, score, feedback))
+        workspace.put_bands(block, band_rows(run, block, workspace.size.series))
+
+
+def gather(run: Run) -> None:
+    workspace = Workspace(run)
+    frames = [gathered(run.monitor, workspace.drafts(days)) for days in run.days.split(BLOCK_DAYS)]
     found = pd.concat(frames, ignore_index=True)
     workspace.put_verdicts(found)
     counts = ", ".join(f"{n} {status}" for status, n in found["status"].value_counts().items())

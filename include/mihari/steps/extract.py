@@ -1,4 +1,4 @@
-"""Extract: the source's rows to one panel per block."""
+"""Extract: the source's rows to one panel for each batch of each block."""
 
 import logging
 from dataclasses import replace
@@ -9,13 +9,14 @@ import pandas as pd
 from mihari.days import DayRange
 from mihari.errors import MihariError
 from mihari.expectation.calendar import public_holidays
-from mihari.judging.arrival import with_unloaded_unknown
-from mihari.judging.block import BLOCK_DAYS, Block, days_needed, rows_within
+from mihari.judging.batches import Batches
+from mihari.judging.block import BLOCK_DAYS, days_needed, rows_within
+from mihari.judging.roster import Roster
 from mihari.kinds.registry import KINDS
 from mihari.sources.rows import read_rows
 from mihari.steps.lag import lag_allowance
 from mihari.steps.run import Run
-from mihari.steps.workspace import Workspace
+from mihari.steps.workspace import Size, Workspace
 
 log = logging.getLogger(__name__)
 
@@ -28,12 +29,13 @@ def extract(run: Run) -> None:
     workspace = Workspace(run)
     # Scores from an earlier try must not be mistaken for scores of these rows.
     workspace.clear()
+    roster = Roster(run.monitor, rows)
     for days in run.days.split(BLOCK_DAYS):
-        block = Block.measure(run.monitor, rows, days)
-        panel = with_unloaded_unknown(block.panel, run.monitor)
-        workspace.put_block(replace(block, panel=allow_for_lag(panel)))
-        reported = block.panel.reported[:, block.start :].any(axis=1)
-        log.info("%s: %d series reported on %s", run.monitor.name, reported.sum(), days)
+        batches = Batches(roster, days)
+        for block in map(batches.block, range(batches.count)):
+            workspace.put_block(replace(block, panel=allow_for_lag(block.panel)))
+        log.info("%s: %d series reported on %s", run.monitor.name, batches.reporting, days)
+    workspace.put_size(Size(len(roster.names), batches.count))
 
 
 def source_rows(run: Run, days: DayRange) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from mihari.days import DayRange
 from mihari.judging.block import BLOCK_DAYS
+from mihari.judging.roster import Roster
 from mihari.learning.learner import Learner
 from mihari.learning.models import Models
 from mihari.steps.extract import source_rows
@@ -29,9 +30,7 @@ def retrain_all(run: Run) -> None:
     """Boundary by boundary, so that all the models of one share its history and its drill."""
     models = models_of(run)
     for days in run.days.split(BLOCK_DAYS):
-        for family in run.monitor.families:
-            models.prepare(family, days.first)
-        models.combiner(run.monitor.families, days.first)
+        models.prepare_all(days.first)
 
 
 def models_of(run: Run) -> Models:
@@ -46,14 +45,15 @@ class _Material:
     """What models learn from. Each part is read once, and only if it is asked for."""
 
     run: Run
-    _read: dict[date, pd.DataFrame] = field(default_factory=dict)
+    _read: dict[date, Roster] = field(default_factory=dict)
 
     def rows(self, days: DayRange) -> pd.DataFrame:
         if not any(first <= days.first for first in self._read):
-            self._read = {
-                days.first: source_rows(self.run, DayRange(days.first, self.run.days.last))
-            }
-        return next(iter(self._read.values()))
+            self._read.clear()
+            rows = source_rows(self.run, DayRange(days.first, self.run.days.last))
+            self._read[days.first] = Roster(self.run.monitor, rows)
+        (roster,) = self._read.values()
+        return roster.sample(days, self._every_label["series"])
 
     def labels(self, day: date) -> pd.DataFrame:
         return in_effect(self._every_label, day)

@@ -19,3 +19,7 @@ class Run:
     connections: Connections
     # The local date on which the source is read. Without it, conversion lag is not allowed for.
     extracted: date | None = None
+    # Only the daily run takes old days from the kept history. Others read them from the source.
+    daily: bool = False
+    # The one shard that a mapped task works on, or None for all.
+    shard: int | None = None

@@ -1,6 +1,8 @@
 """Scan: judge the rows of a file, storing and sending nothing."""
 
+import os
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -10,8 +12,11 @@ import pandas as pd
 from mihari.config.monitor import Monitor
 from mihari.days import DayRange
 from mihari.judging.bands import bands
+from mihari.judging.batches import Batches
 from mihari.judging.block import BLOCK_DAYS, Block
-from mihari.judging.verdicts import verdicts
+from mihari.judging.gathering import gathered
+from mihari.judging.roster import Roster
+from mihari.judging.verdicts import draft_verdicts
 from mihari.kinds.registry import KINDS
 from mihari.learning.learner import Learner
 from mihari.learning.models import Models
@@ -19,6 +24,8 @@ from mihari.periods import Periods
 
 # Charts show at least this many days, however few were judged.
 _CHARTED_DAYS = 56
+# Each holds a batch in memory.
+_MOST_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -40,20 +47,31 @@ class Scan:
         return list(DayRange(self._periods.dates[self._first], self._whole.last).split(BLOCK_DAYS))
 
     def verdicts(self, part: DayRange) -> pd.DataFrame:
-        block = Block.measure(self.monitor, self.rows, part)
-        scores = {family: self.models.scores(block, family) for family in self.monitor.families}
-        found = verdicts(block, scores, self.models.verdict_score(block, scores))
+        # Threads only read models, so all are fitted first.
+        self.models.prepare_all(part.first)
+        batches = Batches(self._roster, part)
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as threads:
+            drafts = threads.map(lambda n: self._draft(batches.block(n)), range(batches.count))
+            found = gathered(self.monitor, drafts)
         return found[found["time"].isin(self._periods.labels[self._first : self._final + 1])]
 
     def bands(self, series: list[str]) -> pd.DataFrame:
         whole = self._whole
         first = max(whole.first, min(self.parts[0].first, whole.last - timedelta(_CHARTED_DAYS)))
         parts = DayRange(first, whole.last).split(BLOCK_DAYS)
-        return pd.concat(bands(Block.measure(self.monitor, self.rows, p), series) for p in parts)
+        return pd.concat(bands(Batches(self._roster, p).block_of(series), series) for p in parts)
 
     @cached_property
     def models(self) -> Models:
-        return Models(Learner(self.monitor, lambda days: self.rows))
+        return Models(Learner(self.monitor, lambda days: self._roster.sample(days, ())))
+
+    def _draft(self, block: Block) -> pd.DataFrame:
+        scores = {family: self.models.scores(block, family) for family in self.monitor.families}
+        return draft_verdicts(block, scores, self.models.verdict_score(block, scores))
+
+    @cached_property
+    def _roster(self) -> Roster:
+        return Roster(self.monitor, self.rows)
 
     @property
     def _first(self) -> int:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from mihari.detectors.series.seasonal_count import seasonal_count
 from mihari.detectors.series.traces import traces_of
 from mihari.detectors.series.z_score import z_score
 from mihari.expectation.evidence import Evidence
+from mihari.lazy import lazy
 
 WINDOW = {"day": 28, "hour": 168}
 
@@ -33,7 +33,7 @@ class Inputs:
     def window(self) -> int:
         return WINDOW[self.evidence.periods.grain]
 
-    @cached_property
+    @lazy
     def traces(self) -> list[Traces]:
         return [traces_of(e, self.window, self.evidence.start) for e in self.evidence.expectations]
 

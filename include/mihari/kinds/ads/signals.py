@@ -48,10 +48,12 @@ TOTALS: tuple[Total, ...] = (
 )
 
 
-def measure(rows: pd.DataFrame, periods: Periods, monitor: Monitor) -> Panel:
+def measure(
+    rows: pd.DataFrame, periods: Periods, monitor: Monitor, arrived: Bools | None = None
+) -> Panel:
     """Platforms omit all-zero rows, so an absent campaign is zeros if its day was loaded."""
     cells = Cells.of(rows, periods)
-    panel = Panel(cells.series, periods, cells.count() > 0, {})
+    panel = Panel(cells.series, periods, cells.count() > 0, {}, arrived=arrived)
     active = (panel.age >= 0) & panel.loaded & ~cells.spoiled(rows)
     for column in monitor.layout.numbers:
         total = cells.total(rows[column].to_numpy(float))

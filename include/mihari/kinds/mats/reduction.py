@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mihari.arrays import Floats, kernel
+from mihari.arrays import Bools, Floats, kernel
 from mihari.config.monitor import Monitor
 from mihari.days import DayRange, boundary
 from mihari.kinds.mats.readings import MatDays, Readings, mat_days, one_per_instant
@@ -56,13 +56,15 @@ def reduce(chunks: Iterable[pd.DataFrame], monitor: Monitor) -> pd.DataFrame:
     return pd.concat([*map(pd.DataFrame, parts), pd.DataFrame(hours, columns=HOURS)], axis=1)
 
 
-def measure(rows: pd.DataFrame, periods: Periods, monitor: Monitor) -> Panel:
+def measure(
+    rows: pd.DataFrame, periods: Periods, monitor: Monitor, arrived: Bools | None = None
+) -> Panel:
     cells = Cells.of(rows, periods)
     values = {name: cells.total(rows[name].to_numpy(float)) for name in _FIGURES}
     values["refill"] = np.nan_to_num(values["refill"])
     errors = np.array([monitor.mats.error_of(mat) for mat in cells.series], dtype=float)
     values["error"] = errors[:, None] * np.ones(len(periods))
-    return Panel(cells.series, periods, cells.count() > 0, values)
+    return Panel(cells.series, periods, cells.count() > 0, values, arrived=arrived)
 
 
 def _days_of(
