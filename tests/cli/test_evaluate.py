@@ -78,3 +78,12 @@ def test_a_day_takes_the_highest_of_its_hours(command, results):
     command(f"labels add ads a real --from {DAY}")
     found = evaluate(find_monitor("ads"), Settings.from_environment(), None).comparison
     assert (found.verdict.confusion, found.verdict.roc_auc.value) == ((1, 0, 0, 1), 1)
+
+
+def test_labels_on_days_that_were_never_judged_are_not_dropped_in_silence(command, results):
+    store(results, frame(verdict("a"), verdict("b")))
+    command("labels add ads a real --from 2026-01-05 --to 2026-01-06")
+    for options, advice in [("", "2026-01-05"), ("--from 2026-01-06", "2026-01-06")]:
+        printed = command(f"evaluate ads {options}").out
+        assert f"'mihari run ads --from {advice}'" in " ".join(printed.split())
+    assert "mihari run" not in command("evaluate ads --from 2026-01-07").out

@@ -1,5 +1,6 @@
 """mihari evaluate"""
 
+import textwrap
 from pathlib import Path
 from typing import Annotated
 
@@ -41,11 +42,12 @@ def evaluate(
         print(f"{found.name}, {result.days}: {table.basis(comparison)}\n")
         print(f"{table.as_text(comparison)}\n\nEach figure stands over its 95% interval.")
         print(*(f"{name}: {meaning}" for name, meaning in table.GLOSSARY.items()), sep="\n")
-        print(*table.caveats(comparison), sep="\n")
     else:
         print(
             f"{found.name}, {result.days}: a comparison needs judged days with a labelled fault, "
             f"and others without.\nAdd one with 'mihari labels add {found.name} SERIES real "
             "--from DAY', or choose more days."
         )
+    for caveat in table.caveats(result):
+        print(textwrap.fill(caveat, 100, break_on_hyphens=False))
     print(f"Wrote {out / page}")

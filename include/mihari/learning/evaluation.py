@@ -5,6 +5,7 @@ Each series-day counts by itself: a flag on one day of an incident earns nothing
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import date
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -96,6 +97,10 @@ class Evaluation:
     # None unless a fault is labelled on some judged days and not on others.
     comparison: Comparison | None
     records: list[ModelRecord]
+    # The monitor's, before any feedback.
+    threshold: float
+    # The first labelled day that was asked for, if it is earlier than every verdict.
+    unjudged_from: date | None = None
 
 
 def compare(

@@ -16,6 +16,7 @@ from mihari.reports.page import render_page
 # By the record's name and the curve's: the chart's title, and what runs across it.
 _TUNED = {
     ("tuning", "halflife"): ("Halflife", "Halflife in days"),
+    ("tuning", "threshold"): ("Threshold of EWM Hotelling", "Threshold"),
     ("lof", "k"): ("Neighbours of LOF", "k"),
     ("one_class_svm", "nu"): ("ν of the one-class SVM", "ν"),
 }
@@ -46,6 +47,8 @@ def render_evaluation(evaluation: Evaluation) -> str:
         title=evaluation.monitor,
         days=evaluation.days,
         comparison=evaluation.comparison,
+        caveats=table.caveats(evaluation),
+        threshold=evaluation.threshold,
         table=table,
         charts=charts,
         latest=sorted({r.name: r for r in records}.values(), key=lambda r: (r.family, r.name)),

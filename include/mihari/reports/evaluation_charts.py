@@ -42,14 +42,15 @@ def precision_chart(one: Performance, behind: Sequence[Performance], small: bool
     return _shares(axes, small)
 
 
-def threshold_chart(verdict: Performance) -> Markup:
+def threshold_chart(verdict: Performance, threshold: float) -> Markup:
     axes, sweep = _axes("Threshold on the verdict's score"), verdict.sweep
     known = np.isfinite(sweep.threshold)
     shares = {"expected": sweep.caught, "observed": sweep.precision, "trend": sweep.recall}
     for style, share in shares.items():
         axes.step(sweep.threshold[known], share[known], where="post", **_LINES[style])
+    _upright(axes, threshold)
     # No setting comes near a threshold of 10, though a fault can score in the hundreds.
-    axes.set_xlim(0, np.clip(sweep.threshold[known].max(initial=0), 1, 10))
+    axes.set_xlim(0, np.clip(sweep.threshold[known].max(initial=0), threshold + 1, 10))
     _percent_up(axes)
     return inline_svg(axes)
 
@@ -69,7 +70,7 @@ def tuning_chart(curve: Mapping[str, Any], across: str) -> Markup:
     axes, values = _axes(across), curve["values"]
     for name, style in (("earlier", "expected"), ("later", "trend")):
         axes.plot(values, np.array(curve[name], float), marker=".", **_LINES[style])
-    axes.axvline(curve["default"], color=COLOURS["quiet"], linewidth=1, dashes=(1, 2))
+    _upright(axes, curve["default"])
     if curve["chosen"] in values:
         _mark(axes, curve["chosen"], curve["earlier"][values.index(curve["chosen"])])
     _log_across(axes, values)
@@ -99,6 +100,10 @@ def _axes(across: str, size: tuple[float, float] = _WIDE) -> Axes:
 
 def _false_rate(one: Performance) -> float:
     return one.confusion.false_flags / (one.confusion.false_flags + one.confusion.quiet)
+
+
+def _upright(axes: Axes, x: float) -> None:
+    axes.axvline(x, color=COLOURS["quiet"], linewidth=1, dashes=(1, 2))
 
 
 def _mark(axes: Axes, x: float, y: float) -> None:

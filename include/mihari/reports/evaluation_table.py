@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from mihari.kinds.words import counted
-from mihari.learning.evaluation import LEAST_NORMAL_DAYS, Comparison, Performance
+from mihari.learning.evaluation import LEAST_NORMAL_DAYS, Comparison, Evaluation, Performance
 from mihari.learning.measures import LEAST_INCIDENTS, Estimate
 from mihari.reports.text_table import aligned
 
@@ -37,15 +37,26 @@ def cells(one: Performance, reviewed: bool) -> list[Cell]:
 
 
 def basis(comparison: Comparison) -> str:
-    others = "reviewed day" if comparison.reviewed else "other day"
+    others = "reviewed one" if comparison.reviewed else "other"
     return (
         f"{counted(comparison.incidents, 'labelled incident')} on "
-        f"{counted(comparison.fault_days, 'day')}, against {counted(comparison.other_days, others)}"
+        f"{counted(comparison.fault_days, 'series-day')}, "
+        f"against {counted(comparison.other_days, others)}"
     )
 
 
-def caveats(comparison: Comparison) -> list[str]:
+def caveats(evaluation: Evaluation) -> list[str]:
     """What a reader must know before trusting the figures."""
+    said = _caveats(evaluation.comparison) if evaluation.comparison else []
+    if day := evaluation.unjudged_from:
+        said.append(
+            f"Some labels are older than the first verdict, and are left out. "
+            f"To include them, use 'mihari run {evaluation.monitor} --from {day}'."
+        )
+    return said
+
+
+def _caveats(comparison: Comparison) -> list[str]:
     said = [
         "Unlabelled days are left out, so precision holds for the mix of days that was labelled."
         if comparison.reviewed

@@ -12,6 +12,7 @@ from mihari.config.settings import Settings
 from mihari.connections import Connections
 from mihari.days import DayRange
 from mihari.errors import MihariError
+from mihari.judging.sensitivity import threshold
 from mihari.learning.evaluation import Comparison, Evaluation, Judged, compare
 from mihari.learning.truth import Truth
 from mihari.steps.labels import labels_of
@@ -38,6 +39,9 @@ def evaluate(
     results = open_results(settings)
     labels = labels_of(monitor, settings, connections)
     days, count = _judged(results, monitor.name, DayRange(first or date.min, last or date.max))
+    earlier = labels[(labels["first"] < days.first) & (labels["last"] >= (first or date.min))]
+    since = max(earlier["first"].min(), first or date.min) if len(earlier) else days.first
+    unjudged_from = since if since < days.first else None
     labels = labels[(labels["first"] <= days.last) & (labels["last"] >= days.first)]
     comparison = None
     if len(labels):
@@ -45,7 +49,8 @@ def evaluate(
         days, count = _judged(results, monitor.name, asked)
         comparison = _compare(results, monitor.name, labels, days, count)
     records = ModelStore(results, open_objects(settings.objects_url), monitor.name).records()
-    return Evaluation(monitor.name, days, comparison, records)
+    limit = float(threshold(monitor.false_alarms_per_100))
+    return Evaluation(monitor.name, days, comparison, records, limit, unjudged_from)
 
 
 def _judged(results: Results, monitor: str, asked: DayRange) -> tuple[DayRange, int]:
