@@ -7,13 +7,12 @@ import pandas as pd
 import pytest
 
 from mihari.days import DayRange
-from mihari.judging.block import Block
-from mihari.judging.verdicts import verdicts
 from mihari.kinds.registry import KINDS
 from mihari.learning.drill_figures import summarise
 from mihari.simulation.ads import simulate_ads
 from mihari.simulation.mats import simulate_mats
 from mihari.steps.drill import History
+from mihari.steps.scan import Scan
 from tests.support import histories as h
 from tests.support.judging import BOUNDARY, COMBINED, LAST, final_days, monitor_of
 from tests.support.learning import models_on
@@ -34,10 +33,9 @@ def with_combiner(rows, kind):
 
 def judged_by(models, rows, days=1):
     """Other rows than the models learned from may be judged, which saves fitting them again."""
-    monitor = models.learner.monitor
-    block = Block.measure(monitor, KINDS[monitor.kind].reduce([rows], monitor), final_days(days))
-    scores = {family: models.scores(block, family) for family in monitor.families}
-    return verdicts(block, scores, models.verdict_score(block, scores)).set_index("series")
+    scan = Scan(models.learner.monitor, rows)
+    with patch.object(Scan, "models", models):
+        return scan.verdicts(final_days(days)).set_index("series")
 
 
 @pytest.fixture(scope="module")
