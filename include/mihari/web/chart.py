@@ -13,6 +13,7 @@ from mihari.steps.weights import Weights
 from mihari.store.series import Verdict
 
 _LINES = ("observed", "expected", "low", "high", "trend")
+_SILENCE = pd.Timedelta(hours=6)
 
 
 def series_chart(story: Story, shown: Verdict | None, incident: Incident | None) -> dict[str, Any]:
@@ -28,7 +29,7 @@ def series_chart(story: Story, shown: Verdict | None, incident: Incident | None)
         "grain": story.monitor.grain,
         "times": list(times),
         "signals": [*signals, {"name": "score", "title": "Score", **score}],
-        "alerts": np.flatnonzero(verdicts["alert"].eq(True)).tolist(),
+        "alerts": [[times.get_loc(one.time), one.signal] for one in story.verdicts if one.alert],
         "incidents": [[one.first, one.last, one == incident] for one in spans],
         "signal": shown and shown.signal,
         "focus": shown and shown.time,
@@ -36,17 +37,26 @@ def series_chart(story: Story, shown: Verdict | None, incident: Incident | None)
 
 
 def weight_chart(weights: Weights) -> dict[str, Any]:
+    """A long silence breaks the line of readings, which would otherwise claim a steady weight."""
+    readings = weights.readings
+    waits = readings["time"].diff().shift(-1)
+    silent = readings[waits > max(_SILENCE, 4 * pd.Timedelta(waits.median()))]
+    broken = pd.concat([readings, silent.assign(weight=np.nan)]).sort_index(kind="stable")
     return {
         name: {"time": frame["time"].dt.strftime("%Y-%m-%d %H:%M:%S").tolist()}
         | {str(column): _listed(frame[column]) for column in frame.columns.drop("time")}
-        for name, frame in weights._asdict().items()
+        for name, frame in weights._replace(readings=broken)._asdict().items()
     }
+
+
+def signal_title(signal: str) -> str:
+    return signal_name(signal, "en") + (" (g)" if signal in ("use", "weight") else "")
 
 
 def _signal(name: str, band: pd.DataFrame) -> dict[str, Any]:
     return {
         "name": name,
-        "title": signal_name(name, "en") + (" (g)" if name == "use" else ""),
+        "title": signal_title(name),
         "rate": name in RATES,
         # A shift is accepted on the evidence of the period before the one that it first applies to.
         "shifts": np.maximum(np.flatnonzero(band["shifted"] > 0) - 1, 0).tolist(),

@@ -9,6 +9,7 @@ from typing import Any
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from mihari.alerts.phrases import signal_name, title
 from mihari.alerts.wording import period
@@ -16,6 +17,7 @@ from mihari.config.monitor import Monitor
 from mihari.incidents.alert import severity
 from mihari.kinds.words import counted
 from mihari.reports.band_chart import value_label
+from mihari.web.chart import signal_title
 from mihari.web.paths import Paths
 
 STATIC = Path(__file__).with_name("static")
@@ -36,12 +38,22 @@ def _moment(moment: datetime, monitor: Monitor) -> str:
     return f"{known.astimezone(monitor.timezone):%Y-%m-%d %H:%M %Z}"
 
 
-def _span(first: object, last: object) -> str:
+def _words(code: str) -> str:
     """
-    >>> _span("2026-03-09", "2026-03-09"), _span("2026-03-09", "2026-03-11")
-    ('2026-03-09', '2026-03-09 to 2026-03-11')
+    >>> _words("false_alarm"), _words("cpc_spike")
+    ('False alarm', 'CPC spike')
     """
-    return " to ".join(dict.fromkeys(period(str(end)) for end in (first, last)))
+    first, *rest = code.split("_")
+    return " ".join([signal_name(first, "en"), *rest])
+
+
+def _span(first: object, last: object) -> Markup:
+    """
+    >>> print(_span("2026-03-09", "2026-03-09"))
+    <time>2026-03-09</time>
+    """
+    ends = dict.fromkeys(period(str(end)) for end in (first, last))
+    return Markup(" to ").join(map(Markup("<time>{}</time>").format, ends))
 
 
 def _edition() -> str:
@@ -67,8 +79,8 @@ _TEMPLATES.filters.update(
     finding=title,
     severity=severity,
     thousands="{:,}".format,
-    signal=lambda signal: signal_name(signal, "en"),
-    words=lambda code: code.replace("_", " ").capitalize(),
+    signal=signal_title,
+    words=_words,
     percent=lambda share: "–" if share is None else f"{share:.0%}",
     score=lambda score: "–" if score is None else f"{round(score, 2) or 0:,.2f}",
     amount=lambda value, signal: "–" if value is None else value_label(value, signal, 3),

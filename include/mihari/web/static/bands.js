@@ -32,6 +32,8 @@
       seen(values).sort((a, b) => a - b).filter((_, at, all) => at === Math.round(share * (all.length - 1)));
     const values = [signal.observed, signal.expected, signal.threshold].flatMap((one) => seen(one));
     values.push(...quantile(signal.low, 0.1), ...quantile(signal.high, 0.9));
+    const reach = Math.max(...values) + (Math.max(...values) - Math.min(...values)) / 3;
+    values.push(...seen(signal.high).filter((value) => value <= reach));
     if (!values.length) return [0, 1];
     const [least, most] = [Math.min(...values), Math.max(...values)];
     const bottom = least >= 0 && least <= 0.5 * most ? 0 : least;
@@ -48,13 +50,13 @@
       if ((signal.low[at] ?? signal.high[at] ?? null) !== null) {
         run.push(at);
       } else if (run.length) {
-        const back = run.toReversed();
-        outline.x.push(...run.map((i) => x[i]), ...back.map((i) => x[i]), null);
-        outline.y.push(
-          ...run.map((i) => inView(signal.low[i] ?? -Infinity)),
-          ...back.map((i) => inView(signal.high[i] ?? Infinity)),
-          null,
-        );
+        // It reaches a little past its ends, so that a lone period has a band too.
+        const places = [run[0], ...run, run.at(-1)];
+        const reach = (n) => (n === 0 ? -0.4 : n > run.length ? 0.4 : 0) * period;
+        const times = places.map((i, n) => plot.text(clocks[i] + reach(n)));
+        const edge = (values, open) => places.map((i) => inView(values[i] ?? open));
+        outline.x.push(...times, ...times.toReversed(), null);
+        outline.y.push(...edge(signal.low, -Infinity), ...edge(signal.high, Infinity).reverse(), null);
         run = [];
       }
     }
@@ -74,8 +76,11 @@
     const dots = { mode: "lines+markers", marker: { size: sparse ? 4.5 : 1.5 } };
     // An alert without a value, such as that of a silent mat, is a cross on the floor.
     const floor = limits[0] + 0.055 * (limits[1] - limits[0]);
-    const symbol = data.alerts.map((at) => (signal.observed[at] === null ? "x" : "circle"));
-    const alerts = [data.alerts.map((at) => x[at]), data.alerts.map((at) => signal.observed[at] ?? floor)];
+    const aside = (name) => !signal.threshold && name !== signal.name && data.signals.some((one) => one.name === name);
+    const symbol = data.alerts.map(([at, name]) =>
+      signal.observed[at] === null ? "x" : aside(name) ? "circle-open" : "circle",
+    );
+    const alerts = [data.alerts.map(([at]) => x[at]), data.alerts.map(([at]) => signal.observed[at] ?? floor)];
     return [
       ...behind,
       plot.line("Observed", x, signal.observed, "ink", { width: sparse ? 1.8 : 1.1 }, dots),
@@ -86,7 +91,7 @@
   function shapes() {
     const tall = { yref: "paper", y0: 0, y1: 1 };
     const incidents = data.incidents.map(([first, last, own]) => ({
-      ...tall, type: "rect", line: { width: 0 }, fillcolor: plot.colour("alert"), opacity: own ? 0.2 : 0.1,
+      ...tall, type: "rect", line: { width: 0 }, fillcolor: plot.colour("alert"), opacity: own ? 0.16 : 0.08,
       x0: plot.text(plot.clock(first) - period / 2),
       x1: plot.text(plot.clock(last) + period / 2),
     }));

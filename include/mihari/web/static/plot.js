@@ -21,7 +21,7 @@ const plot = {
   }),
 
   marks: (name, x, y, colour, marker = {}, rest = {}) => ({
-    name, x, y, mode: "markers", cliponaxis: true,
+    name, x, y, mode: "markers",
     marker: { color: plot.colour(colour), size: 10, line: { color: plot.colour("card"), width: 1.5 }, ...marker },
     ...rest,
   }),
@@ -38,7 +38,7 @@ const plot = {
       hoverlabel: { bgcolor: card, bordercolor: line, font: { color: ink } },
       // A finger must be able to scroll past the chart. The buttons zoom.
       dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
-      xaxis: { type: "date", automargin: true, showgrid: false, tickangle: 0, linecolor: line, spikecolor: quiet, spikethickness: -2, ...xaxis },
+      xaxis: { type: "date", automargin: true, showgrid: false, tickangle: 0, ticklabelstandoff: 6, linecolor: line, spikecolor: quiet, spikethickness: -2, ...xaxis },
       yaxis: { automargin: true, fixedrange: true, gridcolor: line, zerolinecolor: line, nticks: 6, ticklabelstandoff: 6, ...yaxis },
       shapes,
     };

@@ -21,7 +21,8 @@
       plot.marks("Lifted off", lifts.time, lifts.weight, "trend", { symbol: "triangle-down", size: 13 }),
     ];
     const xaxis = { range: [data.first, plot.text(plot.clock(data.last) + plot.DAY)], hoverformat: "%a %Y-%m-%d %H:%M" };
-    plot.draw(element, traces, { xaxis, yaxis: { rangemode: "tozero", hoverformat: ",.0f" } });
+    const most = Math.max(...readings.weight, 1);
+    plot.draw(element, traces, { xaxis, yaxis: { range: [-0.08 * most, 1.1 * most], hoverformat: ",.0f" } });
   }
 
   async function load() {
