@@ -51,3 +51,5 @@ class Fault:
     weight: float = 1.0
     # Given a series' usual values and the fault's length: whether anyone could tell it from noise.
     matters: Callable[[dict[str, float], int], bool] = lambda usual, periods: True
+    # Faults of one group look alike, so the combiner learns them together. By default, its name.
+    group: str | None = None

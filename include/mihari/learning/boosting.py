@@ -4,17 +4,16 @@ scikit-learn's boosting has monotonic constraints too, but its trees can be reac
 private attributes, so they could not be stored without a pickle.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from mihari.arrays import Bools, Floats, Ints, kernel
 
 _BINS = 32
-# Gives the gradient and curvature of the loss at each row's score.
-Loss = Callable[[Floats], tuple[Floats, Floats]]
+_DEPTH, _RATE, _RIDGE, _FEATURE_SHARE = 2, 0.3, 30.0, 0.25
 
 
 class Trees(NamedTuple):
@@ -37,39 +36,40 @@ class Trees(NamedTuple):
         return _predict(np.ascontiguousarray(rows), self.feature, self.cut, self.leaf)
 
 
-def boost(
-    rows: Floats,
-    rising: Bools,
-    start: Floats,
-    loss: Loss,
-    trees: int = 80,
-    depth: int = 2,
-    rate: float = 0.25,
-    ridge: float = 100.0,
-    feature_share: float = 0.25,
-    seed: int = 0,
-) -> Trees:
-    """Trees to add to the scores `start`. Each sees a random share of the features."""
-    rng = np.random.default_rng(seed)
-    cuts = np.stack([_cuts(column) for column in rows.T])
-    binned = np.stack([np.searchsorted(c, x) for c, x in zip(cuts, rows.T, strict=True)])
-    binned, scores = binned.astype(np.uint8), start.copy()
-    usable = np.flatnonzero(binned.min(axis=1) < binned.max(axis=1))
-    tried = min(len(usable), max(round(feature_share * len(usable)), 10))
-    found = Trees(
-        np.zeros((trees, 2**depth - 1), np.int64),
-        np.zeros((trees, 2**depth - 1)),
-        np.zeros((trees, 2**depth)),
-        np.zeros(len(cuts)),
-    )
+class Binned(NamedTuple):
+    """Features by rows, as the number of cuts below each value."""
+
+    bins: NDArray[np.uint8]
+    cuts: Floats
+    rising: Bools
+
+    @classmethod
+    def of(cls, rows: Floats, rising: Bools) -> Self:
+        cuts = np.stack([_cuts(column) for column in rows.T])
+        bins = [np.searchsorted(c, x).astype(np.uint8) for c, x in zip(cuts, rows.T, strict=True)]
+        return cls(np.stack(bins), cuts, rising)
+
+    def keep(self, rows: Bools) -> Self:
+        return self._replace(bins=np.ascontiguousarray(self.bins[:, rows]))
+
+
+def boost(table: Binned, positive: Bools, weight: Floats, trees: int, seed: int) -> Trees:
+    """Trees whose sum is the log odds of a row being positive. Each sees some of the features."""
+    rng, features = np.random.default_rng(seed), len(table.bins)
+    start = np.log((weight[positive].sum() + 1) / (weight[~positive].sum() + 1))
+    scores, tried = np.full(len(weight), start), max(round(_FEATURE_SHARE * features), 10)
+    inner = np.zeros((trees, 2**_DEPTH - 1))
+    found = Trees(inner.astype(np.int64), inner, np.zeros((trees, 2**_DEPTH)), np.zeros(features))
     for tree in range(trees):
-        features = np.sort(rng.choice(usable, tried, replace=False))
+        chance, chosen = expit(scores), np.sort(rng.permutation(features)[:tried])
+        slopes = weight * (chance - positive), weight * chance * (1 - chance)
         feature, edge, leaf, reached = _grow(
-            binned, features, rising, *loss(scores), depth, ridge, found.gain
+            table.bins, chosen, table.rising, *slopes, _DEPTH, _RIDGE, found.gain
         )
-        found.feature[tree], found.cut[tree] = feature, cuts[feature, edge]
-        found.leaf[tree] = rate * leaf
+        found.feature[tree], found.cut[tree] = feature, table.cuts[feature, edge]
+        found.leaf[tree] = _RATE * leaf
         scores += found.leaf[tree, reached]
+    found.leaf[0] += start
     return found
 
 

@@ -10,8 +10,6 @@ from mihari.arrays import Floats
 _SHARES = np.array([0.99, 0.8, 0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.0025])
 # A share is measured only if this many periods lie beyond it.
 _LEAST_BEYOND = 10
-# Of the periods in history that look like drilled faults, this share is taken to be faults.
-_TRULY_FAULTS = 0.75
 
 
 class Calibration(NamedTuple):
@@ -21,17 +19,20 @@ class Calibration(NamedTuple):
     slope: float
 
     @classmethod
-    def of(cls, history: Floats, faults: Floats, slope: float | None = None) -> Self:
+    def of(cls, history: Floats, faults: Floats, faulty: float, slope: float | None = None) -> Self:
         """From the scores of a history that holds faults nobody labelled, and of known faults.
 
-        Without a `slope`, rarity is taken to grow in proportion to the score.
+        Of the periods in history that score like faults, the share `faulty` is taken to be faults.
+        Without a `slope`, rarity goes on growing as it did over the rarest fifth of history.
         """
         ordered = np.sort(history)
-        beyond = _healthy_share_beyond(ordered, np.sort(faults))
+        beyond = _healthy_share_beyond(ordered, np.sort(faults), faulty)
         shares = _SHARES[len(history) * _SHARES >= _LEAST_BEYOND]
         scores, first = np.unique(ordered[np.searchsorted(-beyond, -shares)], return_index=True)
         rarities = -logit(shares[first])
-        return cls(scores, rarities, slope or rarities[-1] / max(scores[-1], 1e-9))
+        tail = min(np.searchsorted(rarities, -logit(0.2)), max(len(scores) - 2, 0))
+        measured = (rarities[-1] - rarities[tail]) / max(scores[-1] - scores[tail], 1e-9)
+        return cls(scores, rarities, slope or max(measured, 1.0))
 
     def rarity(self, score: Floats) -> Floats:
         outside = score - np.clip(score, self.scores[0], self.scores[-1])
@@ -47,11 +48,11 @@ def as_deviate(rarity: Floats) -> Floats:
     return np.asarray(-np.sign(rarity) * ndtri_exp(log_expit(-np.abs(rarity)))) + 0.0
 
 
-def _healthy_share_beyond(history: Floats, faults: Floats) -> Floats:
+def _healthy_share_beyond(history: Floats, faults: Floats, truly: float) -> Floats:
     """Both are sorted. Faults' share of history is read where few healthy periods reach."""
     everything = 1 - np.arange(1, len(history) + 1) / len(history)
     faulty = 1 - np.searchsorted(faults, history, side="right") / len(faults)
     clear = np.mean(history > np.quantile(faults, 2 / 3))
-    share = min(_TRULY_FAULTS * 3 * clear, 0.2)
+    share = min(truly * 3 * clear, 0.2)
     healthy = np.maximum((everything - share * faulty) / (1 - share), everything / 4)
     return np.maximum.accumulate(healthy[::-1])[::-1]

@@ -25,29 +25,33 @@ from mihari.learning.views import Cells
 # The share of the false alarms that is kept for the surprise score.
 _FOR_SURPRISE = 0.1
 # Where a kind has odds, they count for this much of the learned score and the trees for the rest.
-_FOR_ODDS = 1 / 3
+_FOR_ODDS = 0.42
 # Until a monitor has a combiner, a surprise of 4 counts as one period in a hundred.
 _UNCALIBRATED = Calibration(np.zeros(1), np.zeros(1), np.log(99) / 4)
+# Beside untrained odds, its tail is taken as a power law, and a surprise of 9 alerts by itself.
+_HEAVY_TAILED = Calibration(np.log([10.0]), np.log([1100.0]), 3.0)
 # A period that is about as expected scores little more than its departure, whatever came before.
 _MOST_ABOVE_DEPARTURE = 0.5
 
 
 @dataclass(frozen=True)
 class Combiner:
-    trees: Trees
+    # One model for each group of faults.
+    trees: list[Trees]
     # For each of LEARNED_FAMILIES, what its mean score is multiplied by and added to the trees'.
     weights: Floats
     learned: Calibration
+    # Of the logarithm of surprise, as real accounts have heavy tails.
     general: Calibration
     odds: Odds | None
 
     def rarity(self, raw: Floats, surprising: Floats) -> Floats:
-        return _side_by_side(self.learned.rarity(raw), self.general.rarity(surprising))
+        return _side_by_side(self.learned.rarity(raw), self.general.rarity(np.log1p(surprising)))
 
     def raw(self, evidence: Evidence, scores: dict[str, FamilyScores]) -> Floats:
         judged = evidence.judged
         raw = unsaturated(surprise(evidence, scores))
-        learned = self.trees.predict(feature_table(evidence, scores, judged).rows)
+        learned = any_fault(self.trees, feature_table(evidence, scores, judged).rows)
         raw[judged] += with_odds(learned, self.odds, evidence, _judged_cells(evidence))
         for family, weight in zip(LEARNED_FAMILIES, self.weights, strict=True):
             if weight:
@@ -56,7 +60,8 @@ class Combiner:
 
     def to_bytes(self) -> bytes:
         content = io.BytesIO()
-        np.savez(content, *self.trees, self.weights, *self.learned, *self.general, *self.odds or ())
+        trees = [np.stack(arrays) for arrays in zip(*self.trees, strict=True)]
+        np.savez(content, *trees, self.weights, *self.learned, *self.general, *self.odds or ())
         return content.getvalue()
 
     @classmethod
@@ -64,7 +69,8 @@ class Combiner:
         with np.load(io.BytesIO(content)) as stored:
             a = list(stored.values())
         odds = Odds(*a[11:]) if a[11:] else None
-        return cls(Trees(*a[:4]), a[4], Calibration(*a[5:8]), Calibration(*a[8:11]), odds)
+        trees = [Trees(*arrays) for arrays in zip(*a[:4], strict=True)]
+        return cls(trees, a[4], Calibration(*a[5:8]), Calibration(*a[8:11]), odds)
 
 
 def verdict_score(
@@ -82,10 +88,9 @@ def verdict_score(
 
 def _untrained_rarity(block: Block, surprising: Floats) -> Floats:
     """Odds need no drills, and no more than exp(-x) of healthy periods can have log odds x."""
-    general = _UNCALIBRATED.rarity(surprising)
     if (odds := Odds.untrained(block)) is None:
-        return general
-    learned = np.full(general.shape, np.nan)
+        return _UNCALIBRATED.rarity(surprising)
+    general, learned = _HEAVY_TAILED.rarity(np.log1p(surprising)), np.full(surprising.shape, np.nan)
     learned[block.evidence.judged] = odds.of(block.evidence, _judged_cells(block.evidence))
     return _side_by_side(learned, general)
 
@@ -97,6 +102,11 @@ def _side_by_side(learned: Floats, general: Floats) -> Floats:
 def _judged_cells(evidence: Evidence) -> Cells:
     row, period = np.nonzero(evidence.judged)
     return row, evidence.start + period
+
+
+def any_fault(models: list[Trees], rows: Floats) -> Floats:
+    rows = np.ascontiguousarray(rows)
+    return np.asarray(np.logaddexp.reduce([trees.predict(rows) for trees in models]))
 
 
 def with_odds(trees: Floats, odds: Odds | None, evidence: Evidence, cells: Cells) -> Floats:

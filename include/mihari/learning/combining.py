@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 from mihari.arrays import Bools, Floats, Ints
 from mihari.config.families import LEARNED_FAMILIES
@@ -15,11 +14,18 @@ from mihari.expectation.evidence import Evidence
 from mihari.judging.families import FamilyScores
 from mihari.judging.sensitivity import threshold
 from mihari.judging.surprise import departure, surprise
-from mihari.learning.boosting import Trees, boost
+from mihari.learning.boosting import Binned, Trees, boost
 from mihari.learning.calibration import Calibration
 from mihari.learning.catches import catches, summary
 from mihari.learning.choosing import choose
-from mihari.learning.combiner import Combiner, capped, family_mean, unsaturated, with_odds
+from mihari.learning.combiner import (
+    Combiner,
+    any_fault,
+    capped,
+    family_mean,
+    unsaturated,
+    with_odds,
+)
 from mihari.learning.examples import Examples
 from mihari.learning.features import RESIDUALS, Table, feature_table
 from mihari.learning.odds.model import Odds
@@ -28,6 +34,7 @@ from mihari.learning.trials import Trial
 from mihari.learning.views import Cells
 
 _LEAST_HEALTHY, _LEAST_FAULTS = 600, 100
+_TREES = 40
 _WEIGHTS = (0.0, 0.25, 0.5)
 # Gives the normalised scores of a learned family's detectors. None of them, if it abstains.
 Scorer = Callable[[Evidence, Cells], list[Floats]]
@@ -39,6 +46,8 @@ def fit_combiner(
     """`series_scores` gives the series detectors' scores on the drill's panel."""
     if (healthy := past.trusted.sum()) < _LEAST_HEALTHY:
         raise TooLittleHistoryError(f"{healthy} normal periods, and it takes {_LEAST_HEALTHY}")
+    if (folds := len(np.unique(past.fold[past.trusted.any(axis=0)]))) < 2:
+        raise TooLittleHistoryError(f"normal periods in {folds} fortnight, and it takes 2")
     if (faults := len(past.drill.faults)) < _LEAST_FAULTS:
         raise TooLittleHistoryError(f"room for {faults} drills, and it takes {_LEAST_FAULTS}")
     fit = _Fit(past, series_scores(), Examples.of(past))
@@ -50,15 +59,20 @@ def fit_combiner(
         if weight:
             raw = raw + weight * family_mean(learned[family](past.drilled, fit.examples.cells))
     history, planted = fit.examples.history, fit.examples.planted >= 0
-    combiner = Combiner(
-        trees,
-        weights,
-        # The trees give log odds, and no more than exp(-x) of healthy periods can have odds x.
-        Calibration.of(raw[history], raw[planted], slope=1.0),
-        Calibration.of(fit.surprise[history], fit.surprise[planted]),
-        odds,
-    )
+    faulty, logged = _truly_faulty(past.evidence), np.log1p(fit.surprise)
+    # Both parts give log odds, and no more than exp(-x) of healthy periods can have odds x.
+    calibration = Calibration.of(raw[history], raw[planted], faulty, slope=1.0)
+    general = Calibration.of(logged[history], logged[planted], 0.0)
+    combiner = Combiner(trees, weights, calibration, general, odds)
     return combiner, fit.metrics(combiner, raw)
+
+
+def _truly_faulty(evidence: Evidence) -> float:
+    """The share of history's fault-like periods that are taken to be faults.
+
+    Where a level wanders, as a budget does, many of them are somebody's decision.
+    """
+    return 0.7 if any(e.signal.traits.wanders for e in evidence.expectations) else 0.95
 
 
 def fault_in_combiner(metrics: dict[str, Any]) -> str | None:
@@ -88,16 +102,21 @@ class _Fit:
     def fold(self) -> Ints:
         return self.past.fold[self.examples.cells[1]]
 
-    def cross_fitted(self) -> tuple[Trees, Floats]:
-        """The mean of one model for each fold, and each example's score by the one it is new to."""
-        rows, models = self.table.rows, []
-        raw = np.zeros(len(rows))
+    def cross_fitted(self) -> tuple[list[Trees], Floats]:
+        """Each group's mean over the folds, and each example's score by models it is new to."""
+        rows, examples = self.table.rows, self.examples
+        table, raw = Binned.of(rows, self.table.rising), np.zeros(len(rows))
+        weights, by_fold = examples.weights_by_group(self.surprise), []
         for fold in range(FOLDS):
-            seen, unseen = (self.fold != fold) & (self.examples.weight > 0), self.fold == fold
-            fault, weight = self.examples.fault[seen], self.examples.weight[seen]
-            models.append(_trees(rows[seen], self.table.rising, fault, weight, seed=fold))
-            raw[unseen] = models[-1].predict(rows[unseen])
-        return Trees.mean(models), raw
+            models, unseen = [], self.fold == fold
+            for weight in weights:
+                seen = ~unseen & (weight > 0)
+                models.append(
+                    boost(table.keep(seen), examples.fault[seen], weight[seen], _TREES, fold)
+                )
+            raw[unseen] = any_fault(models, rows[unseen])
+            by_fold.append(models)
+        return [Trees.mean(list(models)) for models in zip(*by_fold, strict=True)], raw
 
     def weight_of(self, scorer: Scorer | None, raw: Floats) -> float:
         """A learned family counts only if it helps on periods that it was not fitted on."""
@@ -115,8 +134,9 @@ class _Fit:
     def metrics(self, combiner: Combiner, raw: Floats) -> dict[str, Any]:
         past, truth = self.past, self.past.truth
         gains = dict.fromkeys([RESIDUALS, *self.scores], 0.0)
-        for family, gain in zip(self.table.families, combiner.trees.gain, strict=True):
-            gains[family] += float(gain / (combiner.trees.gain.sum() or 1))
+        by_feature = np.sum([trees.gain for trees in combiner.trees], axis=0)
+        for family, gain in zip(self.table.families, by_feature, strict=True):
+            gains[family] += float(gain / (by_feature.sum() or 1))
         added = dict(zip(LEARNED_FAMILIES, combiner.weights.tolist(), strict=True))
         return {
             "rows": int((self.examples.weight > 0).sum()),
@@ -151,12 +171,3 @@ class _Fit:
             "false_alarms_per_100": 100 * per_day * rate,
             "by_detector": {name: share_caught(found) for name, found in others.items()},
         }
-
-
-def _trees(rows: Floats, rising: Bools, fault: Bools, weight: Floats, seed: int) -> Trees:
-    def loss(scores: Floats) -> tuple[Floats, Floats]:
-        chance = expit(scores)
-        return weight * (chance - fault), weight * chance * (1 - chance)
-
-    odds = (weight[fault].sum() + 1) / (weight[~fault].sum() + 1)
-    return boost(rows, rising, np.full(len(rows), np.log(odds)), loss, seed=seed)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mihari.arrays import Bools, Floats, Ints
 from mihari.learning.past import Past
@@ -18,6 +19,8 @@ _FAULT_WEIGHT = 0.3
 _FIRST_DAY = 5.0
 # What somebody has looked at counts for this many other cells.
 _LABELLED = 5.0
+# Healthy cells with less surprise than this teach little, so one in several stands for them all.
+_DULL, _ONE_DULL_IN = 2.0, 4
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Examples:
     # Perhaps a fault that nobody labelled. It has no weight.
     suspect: Bools
     weight: Floats
+    # The group of the drilled fault in the cell, or "".
+    group: NDArray[np.str_]
 
     @classmethod
     def of(cls, past: Past) -> Self:
@@ -54,4 +59,15 @@ class Examples:
         first = period[number >= 0] == own["first"].to_numpy()
         weight[number >= 0] = np.where(first, _FIRST_DAY, 1) / np.sqrt(own["periods"].to_numpy())
         weight[fault] *= _FAULT_WEIGHT * weight[~fault].sum() / weight[fault].sum()
-        return cls(chosen, (row, period), number, fault, history[chosen], suspect, weight)
+        groups = {kind.name: kind.group or kind.name for kind in past.block.kind.FAULTS}
+        group = np.array([*drill.faults["kind"].map(groups), ""])[number]
+        return cls(chosen, (row, period), number, fault, history[chosen], suspect, weight, group)
+
+    def weights_by_group(self, surprise: Floats) -> list[Floats]:
+        """For each group, its own faults against the healthy cells. Labelled faults are shared."""
+        groups = np.unique(self.group[self.planted >= 0])
+        dull = ~self.fault & (surprise < _DULL)
+        stands_in = np.random.default_rng(0).integers(_ONE_DULL_IN, size=len(dull)) == 0
+        weight = self.weight * np.where(dull, stands_in * _ONE_DULL_IN, 1)
+        weight[self.fault & (self.planted < 0)] /= len(groups)
+        return [weight * np.isin(self.group, ["", group]) for group in groups]

@@ -37,6 +37,11 @@ def _cpc_spike(strike: Strike) -> None:
     strike.thin("conversions", bought)
 
 
+def _cpc_drop(strike: Strike) -> None:
+    """Cost is reported late or in the wrong currency, or cheap traffic takes over."""
+    strike.scale("cost", 1 / strike.size)
+
+
 def _click_flood(strike: Strike) -> None:
     """Bots or stray taps: clicks that never convert, billed in full or in part."""
     strike.scale("clicks", strike.size)
@@ -76,14 +81,15 @@ def _converts(usual: dict[str, float], days: int) -> bool:
 
 
 FAULTS: tuple[Fault, ...] = (
-    Fault("tracking_break", _tracking_break, (1, 1), (1, 7), 2, _converts),
+    Fault("tracking_break", _tracking_break, (1, 1), (1, 7), 2, _converts, "conversion_drop"),
     Fault("conversion_drop", _conversion_drop, (2, 10), (2, 10), 2, _converts),
-    Fault("double_counting", _double_counting, (2, 3), (2, 7), 0.3, _converts),
+    Fault("double_counting", _double_counting, (2, 3), (2, 7), 0.3, _converts, "other"),
     Fault("overspend", _overspend, (1.6, 8), (1, 4), 2, _has_traffic),
     Fault("cpc_spike", _cpc_spike, (1.5, 5), (1, 5), 2.5, _has_traffic),
     Fault("click_flood", _click_flood, (1.6, 8), (1, 4), 2, _has_traffic),
     Fault("delivery_drop", _delivery_drop, (2, 20), (1, 4), 2, _has_traffic),
-    Fault("ctr_drop", _lose_clicks, (2, 8), (1, 5), 0.4, _has_traffic),
-    Fault("junk_placements", _junk_placements, (3, 30), (1, 4), 0.3, _has_traffic),
-    Fault("cost_creep", _cost_creep, (1.6, 4), (5, 10), 0.3, _has_traffic),
+    Fault("ctr_drop", _lose_clicks, (2, 8), (1, 5), 0.4, _has_traffic, "delivery_drop"),
+    Fault("junk_placements", _junk_placements, (3, 30), (1, 4), 0.3, _has_traffic, "other"),
+    Fault("cpc_drop", _cpc_drop, (3, 20), (1, 4), 0.2, _has_traffic, "other"),
+    Fault("cost_creep", _cost_creep, (1.6, 4), (5, 10), 0.3, _has_traffic, "cpc_spike"),
 )

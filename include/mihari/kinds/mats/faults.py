@@ -38,9 +38,9 @@ def _stall(strike: Strike) -> None:
 
 FAULTS: tuple[Fault, ...] = (
     Fault("theft", _theft, (1.8, 8), (1, 1), 3),
-    Fault("rush", _rush, (1.6, 5), (1, 4), 2),
-    Fault("leak", _leak, (1.6, 3), (5, 12), 0.4),
+    Fault("rush", _rush, (1.6, 5), (1, 4), 2, group="theft"),
+    Fault("leak", _leak, (1.6, 3), (5, 12), 0.4, group="theft"),
     Fault("slowdown", _slowdown, (1.6, 6), (2, 12), 3),
-    Fault("fade", _fade, (2, 8), (5, 12), 0.4),
-    Fault("stall", _stall, (1, 1), (1, 10), 1.5),
+    Fault("fade", _fade, (2, 8), (5, 12), 0.4, group="slowdown"),
+    Fault("stall", _stall, (1, 1), (1, 10), 1.5, group="slowdown"),
 )

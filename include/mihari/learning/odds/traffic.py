@@ -1,7 +1,7 @@
 """The odds of a fault that moves several signals at once, begun today or yesterday.
 
 Healthy errors are multivariate t. A fault shifts them by one of its effects. A departure beyond
-an effect counts as that effect made larger, so the odds go on rising with the size of a fault.
+an effect counts as that effect made larger, so the odds go on rising, slowly, with its size.
 """
 
 from typing import NamedTuple
@@ -18,6 +18,8 @@ _GOES_ON, _LEFT_ON_SECOND = 0.5, 2 / 3
 # A series' own correlations count this much against those of the whole monitor.
 _OWN_SHARE, _HALFLIFE = 0.8, 20.0
 _MOST_DEVIATIONS = 3
+# An effect that has to be x times as large is x to this power less likely.
+_STRETCH_COST = 6
 
 
 class Errors(NamedTuple):
@@ -84,6 +86,5 @@ def _shifted(
     size = np.maximum(along / length, 1)
     left = np.sum(pull * error, axis=1, keepdims=True) + size * (size * length - 2 * along)
     ratio = np.log((_FREEDOM + healthy) / (_FREEDOM + np.maximum(left, 0)))
-    return np.asarray(
-        (_FREEDOM + signals) / 2 * ratio + np.log(width / narrow).sum(axis=1)[:, None]
-    )
+    narrowed = np.log(width / narrow).sum(axis=1, keepdims=True)
+    return np.asarray((_FREEDOM + signals) / 2 * ratio + narrowed - _STRETCH_COST * np.log(size))
