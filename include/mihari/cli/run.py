@@ -57,6 +57,7 @@ def _as_daily(run: "Run") -> "Run":
     from mihari.steps.notify import notify_late
     from mihari.steps.wait import look
 
+    run = replace(run, daily=True)
     arrival = look(run)
     if complaint := arrival.complaint(run.monitor.language):
         print(complaint)

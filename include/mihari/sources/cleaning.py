@@ -63,6 +63,10 @@ class Cleaner:
         self.numbers = NumberReader(blanks, reading.decimal, sheet.semicolons)
         self.may_hide_series = layout.series not in {*self.columns.taken, *reading.columns}
 
+    def key_rows(self) -> Iterator[pd.DataFrame]:
+        """Every row's time and name, without its numbers."""
+        return _patiently(self._keys, self.sheet.blocks(self.columns.keys, None))
+
     def sightings(self) -> Iterator[pd.DataFrame]:
         """When each id went by which name, over the sheet's whole history."""
         if self.layout.series_id in self.columns.taken:

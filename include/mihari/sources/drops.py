@@ -1,34 +1,48 @@
 """The files of a folder or an S3 prefix, in the order in which they restate each other."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from mihari.errors import MihariError, UnavailableError
 from mihari.sources import limits
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
 
 _SUFFIXES = (".csv", ".tsv", ".gz", ".xlsx", ".parquet")
 
 
 @contextmanager
-def local_files(location: Path | str, pattern: str | None) -> Iterator[dict[str, Path]]:
+def local_files(
+    location: Path | str, pattern: str | None, only: Container[str] | None = None
+) -> Iterator[dict[str, Path]]:
     """Name to local path: of the one file or, given a pattern, of those in the folder.
 
     Objects on S3 are copied to a temporary folder that lasts as long as this context.
     """
+    names = [str(location)] if pattern is None else list(stamps(location, pattern))
+    names = [name for name in names if only is None or name in only]
     if isinstance(location, str):
         with TemporaryDirectory(prefix="mihari-") as folder:
-            yield _download(location, pattern, Path(folder))
-    elif pattern is None:
-        yield {str(location): location}
-    elif location.is_dir():
-        inside = [p.relative_to(location).as_posix() for p in location.rglob("*") if p.is_file()]
-        yield {str(location / n): location / n for n in _drops(location, inside, pattern)}
+            yield _download(location, names, Path(folder))
     else:
-        raise MihariError(f"{location}: no such folder; check the path")
+        yield {name: Path(name) for name in names}
+
+
+def stamps(folder: Path | str, pattern: str) -> dict[str, str]:
+    """The name of each drop, in order, with a stamp that changes when the file does."""
+    if isinstance(folder, str):
+        return _s3_stamps(folder, pattern)
+    if not folder.is_dir():
+        raise MihariError(f"{folder}: no such folder; check the path")
+    inside = {p.relative_to(folder).as_posix(): p for p in folder.rglob("*") if p.is_file()}
+    found = {str(inside[n]): inside[n].stat() for n in _drops(folder, list(inside), pattern)}
+    return {name: f"{file.st_size} {file.st_mtime_ns}" for name, file in found.items()}
 
 
 def _drops(folder: object, names: list[str], pattern: str) -> list[str]:
@@ -53,31 +67,38 @@ def _natural(name: str) -> str:
     return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), stem)
 
 
-def _download(url: str, pattern: str | None, folder: Path) -> dict[str, Path]:
+def _s3_stamps(url: str, pattern: str) -> dict[str, str]:
+    bucket, _, key = url.removeprefix("s3://").partition("/")
+    prefix = f"{key.rstrip('/')}/" if key else ""
+    with _s3(url) as client:
+        pages = client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix)
+        tags = {o["Key"][len(prefix) :]: o["ETag"] for p in pages for o in p.get("Contents", ())}
+    return {f"s3://{bucket}/{prefix}{n}": tags[n] for n in _drops(url, list(tags), pattern)}
+
+
+def _download(url: str, names: list[str], folder: Path) -> dict[str, Path]:
+    files = {name: folder / str(number) for number, name in enumerate(names)}
+    with _s3(url) as client:
+        for name, file in files.items():
+            bucket, _, key = name.removeprefix("s3://").partition("/")
+            found = client.get_object(Bucket=bucket, Key=key)
+            limits.check(name, found["ContentLength"], limits.FILE_BYTES, "bytes", "split the file")
+            with file.open("wb") as copy:
+                copy.writelines(found["Body"].iter_chunks(2**20))
+    return files
+
+
+@contextmanager
+def _s3(url: str) -> Iterator["S3Client"]:
     # Imported here because it costs a quarter of a second, and most sources are not on S3.
     import boto3
     from botocore.exceptions import BotoCoreError, ClientError, ConnectionError, HTTPClientError
 
-    bucket, _, key = url.removeprefix("s3://").partition("/")
     try:
-        client = boto3.client("s3")
-        keys = [key]
-        if pattern is not None:
-            prefix = f"{key.rstrip('/')}/" if key else ""
-            pages = client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix)
-            inside = [o["Key"][len(prefix) :] for page in pages for o in page.get("Contents", ())]
-            keys = [prefix + name for name in _drops(url, inside, pattern)]
-        files = {}
-        for number, key in enumerate(keys):
-            name, found = f"s3://{bucket}/{key}", client.get_object(Bucket=bucket, Key=key)
-            limits.check(name, found["ContentLength"], limits.FILE_BYTES, "bytes", "split the file")
-            files[name] = folder / str(number)
-            with files[name].open("wb") as copy:
-                copy.writelines(found["Body"].iter_chunks(2**20))
+        yield boto3.client("s3")
     except (ConnectionError, HTTPClientError) as error:
         raise UnavailableError(f"{url}: S3 did not answer: {error}") from None
     except (ClientError, BotoCoreError) as error:
         status = getattr(error, "response", {}).get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
         failure = UnavailableError if status >= 500 else MihariError
         raise failure(f"{url}: {error}; check the address and the AWS credentials") from None
-    return files

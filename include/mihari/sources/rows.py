@@ -17,6 +17,7 @@ from mihari.config.source import Reading
 from mihari.connections import Connections
 from mihari.days import DayRange
 from mihari.errors import MihariError
+from mihari.sources.catalogue import Catalogue
 from mihari.sources.cleaning import Cleaner
 from mihari.sources.drops import local_files
 from mihari.sources.files import open_file
@@ -37,16 +38,19 @@ def read_rows(
     settings: Settings,
     connections: Connections,
     series: str | None = None,
+    known: Catalogue | None = None,
 ) -> Iterator[pd.DataFrame]:
     """The rows of `days`, in chunks. A few bad ones come with `set_aside` true and no numbers.
 
-    Given a `series`, a database may leave out the rows of the others.
+    Given a `series`, a database may leave out the rows of the others. Given what is `known` of a
+    folder, only the files that hold those days are opened.
     """
     tally = Tally(lenient=True)
-    with _open_source(monitor, days, settings, connections, series) as sheets:
+    only = known.holding(days) if known else None
+    with _open_source(monitor, days, settings, connections, series, only) as sheets:
         for line in _column_notes(sheets):
             log.info("%s: %s", monitor.name, line)
-        for rows in _read(sheets, monitor.source, monitor.timezone, days, tally):
+        for rows in _read(sheets, monitor.source, monitor.timezone, days, tally, known):
             yield rows[["time", "series", *monitor.layout.numbers, "set_aside"]]
     log.info(
         "%s: read %d rows of %d series for %s", monitor.name, tally.rows, len(tally.series), days
@@ -117,12 +121,13 @@ def _open_source(
     settings: Settings,
     connections: Connections,
     series: str | None = None,
+    only: set[str] | None = None,
 ) -> Iterator[list[Sheet]]:
     """The source's sheets. Errors from inside the context gain the monitor's name."""
     source, layout = monitor.source, monitor.layout
     try:
         if location := source.file or source.folder:
-            with local_files(location, source.pattern if source.folder else None) as files:
+            with local_files(location, source.pattern if source.folder else None, only) as files:
                 yield [open_file(file, name, layout, source) for name, file in files.items()]
         else:
             with open_sql(source, layout, days, settings, connections, series) as sheet:
@@ -138,10 +143,16 @@ def _column_notes(sheets: list[Sheet]) -> Iterable[str]:
 
 
 def _read(
-    sheets: list[Sheet], reading: Reading, zone: ZoneInfo, days: DayRange | None, tally: Tally
+    sheets: list[Sheet],
+    reading: Reading,
+    zone: ZoneInfo,
+    days: DayRange | None,
+    tally: Tally,
+    known: Catalogue | None = None,
 ) -> Iterator[pd.DataFrame]:
     cleaners = [Cleaner(sheet, reading, zone) for sheet in sheets]
-    names = first_names(rows for cleaner in cleaners for rows in cleaner.sightings())
+    sightings = (rows for cleaner in cleaners for rows in cleaner.sightings())
+    names = first_names([known.sighted()] if known else sightings)
     drops = [tally.count(cleaner.sheet, cleaner.clean(days, names)) for cleaner in cleaners]
     yield from drops[0] if len(drops) == 1 else _restated(drops)
     tally.refuse_many_faults()

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,9 @@ from mihari.errors import MihariError
 from mihari.sources import limits
 from mihari.sources.columns import LOADED
 from mihari.sources.databases import connect, open_engine, split_table
+from mihari.store.objects import open_objects
 from mihari.store.types import Name
+from mihari.store.weeks import forget_weeks
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +57,10 @@ def load_rows(
             connection.execute(table.insert(), batch)
             progress((1 + share) / 2 if before else share)
         connection.commit()
+    if len(rows):
+        # Other monitors may read this table too. A day is added for the time zone.
+        since = rows["time"].min().date() - timedelta(1)
+        forget_weeks(open_objects(settings.objects_url), since, monitor.kind)
     log.info("%s: wrote %d rows in place of %d", place, len(stored), replaced)
     return replaced
 

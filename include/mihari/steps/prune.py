@@ -3,6 +3,7 @@
 import logging
 from datetime import datetime, timedelta
 
+from mihari.steps.history import prune_history
 from mihari.steps.run import Run
 from mihari.store.bands import bands
 from mihari.store.models import ModelStore
@@ -21,6 +22,7 @@ def prune(run: Run, now: datetime) -> None:
     results, objects = open_results(run.settings), open_objects(run.settings.objects_url)
     _prune_working_files(objects, monitor.name, now - WORKING_FILES_KEPT)
     _prune_scores(results, run)
+    prune_history(run)
     ModelStore(results, objects, monitor.name).prune(now.astimezone(monitor.timezone).date())
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from enum import Enum
@@ -17,8 +18,8 @@ from mihari.judging.arrival import HISTORY_DAYS, Attendance, filled_share
 from mihari.kinds.panel import Cells, Panel
 from mihari.kinds.words import Phrase
 from mihari.periods import Periods
-from mihari.sources.rows import read_rows
 from mihari.sources.sql import query_holds
+from mihari.steps.history import History
 from mihari.steps.run import Run
 from mihari.store.objects import open_objects
 
@@ -147,19 +148,25 @@ def _shortfall(monitor: Monitor, panel: Panel, attendance: Attendance, at: int) 
 def _daily_loads(run: Run, days: DayRange) -> Panel:
     """Each series' rows a day, and its amount: an ad's cost, or the hours that the rows reach."""
     monitor = run.monitor
-    how = {"rows": "sum", "amount": "sum" if monitor.layout.dated else "max"}
-    periods = Periods(days, monitor.timezone)
-    parts = [
-        _loads(rows, monitor).groupby(["series", "time"], observed=True, as_index=False).agg(how)
-        for rows in read_rows(monitor, days, run.settings, run.connections)
-    ]
-    if not parts:
+    periods, history = Periods(days, monitor.timezone), History(run)
+    loads = history.rows("loads", days, lambda some: _summed(history.chunks(some), monitor))
+    names = ("rows", "amount")
+    if loads.empty:
         nothing = np.zeros((0, len(periods)))
-        return Panel(np.array([], object), periods, nothing > 0, dict.fromkeys(how, nothing))
-    loads = pd.concat(parts).groupby(["series", "time"], observed=True, as_index=False).agg(how)
+        return Panel(np.array([], object), periods, nothing > 0, dict.fromkeys(names, nothing))
     cells = Cells.of(loads, periods)
-    values = {name: cells.total(loads[name].to_numpy(float)) for name in how}
+    values = {name: cells.total(loads[name].to_numpy(float)) for name in names}
     return Panel(cells.series, periods, cells.count() > 0, values)
+
+
+def _summed(chunks: Iterable[pd.DataFrame], monitor: Monitor) -> pd.DataFrame:
+    how = {"rows": "sum", "amount": "sum" if monitor.layout.dated else "max"}
+
+    def by_day(loads: pd.DataFrame) -> pd.DataFrame:
+        return loads.groupby(["series", "time"], observed=True, as_index=False).agg(how)
+
+    parts = [by_day(_loads(rows, monitor)) for rows in chunks]
+    return by_day(pd.concat(parts)) if parts else pd.DataFrame()
 
 
 def _loads(rows: pd.DataFrame, monitor: Monitor) -> pd.DataFrame:
