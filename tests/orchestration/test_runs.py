@@ -36,6 +36,16 @@ CRASHING_FAMILY = """
 def task_policy(task):
     if task.dag_id == "crashing_daily" and task.task_id == "forecast.detect":
         task.python_callable, task.retries = lambda: 1 / 0, 0
+    if task.dag_id == "sharded_daily" and task.task_id == "forecast.detect":
+        detect = task.partial_kwargs["python_callable"]
+        task.partial_kwargs["python_callable"] = lambda ti: _refuse() if ti.map_index else detect()
+
+def _refuse():
+    from mihari.errors import MihariError
+    from mihari.orchestration.tasks import failing_at_once_on_bad_input
+
+    with failing_at_once_on_bad_input():
+        raise MihariError("this shard is unwell")
 """
 
 
@@ -78,6 +88,7 @@ def project(tmp_path_factory):
     monitors.mkdir()
     for name, table in {"sound": "ads", "crashing": "ads", "unloaded": "absent"}.items():
         (monitors / f"{name}.yaml").write_text(MONITOR % table)
+    (monitors / "sharded.yaml").write_text(MONITOR % "ads" + "shards: 2")
     (monitors / "broken.yaml").write_text(MONITOR % "ads" + "timzone: UTC")
     (project.folder / "home" / "config").mkdir(parents=True)
     (project.folder / "home" / "config" / "airflow_local_settings.py").write_text(CRASHING_FAMILY)
@@ -93,7 +104,8 @@ def test_the_dag_processor_names_a_broken_monitor_and_keeps_the_others(project):
     [(error,)] = project.query("SELECT stacktrace FROM import_error")
     assert "broken.yaml: unknown key 'timzone'" in error
     usable = project.query("SELECT dag_id FROM dag WHERE NOT is_stale AND NOT has_import_errors")
-    assert sorted(usable) == [("crashing_daily",), ("sound_daily",), ("unloaded_daily",)]
+    names = ("crashing", "sharded", "sound", "unloaded")
+    assert sorted(usable) == [(f"{name}_daily",) for name in names]
 
 
 def test_a_run_publishes_and_delivers_through_airflow_connections(project, slack, smtp):
@@ -106,7 +118,7 @@ def test_a_run_publishes_and_delivers_through_airflow_connections(project, slack
     assert "Wrote 3 verdicts" in log
     assert slack.secret not in log
     assert smtp.password not in log
-    events = project.query("SELECT source_task_id FROM asset_event WHERE source_dag_id LIKE 's%'")
+    events = project.query("SELECT source_task_id FROM asset_event WHERE source_dag_id LIKE 'so%'")
     assert events == [("publish",)]
 
 
@@ -118,6 +130,23 @@ def test_a_failed_family_fails_the_run_but_does_not_silence_the_day(project, sla
     for findings, failure in (slack.texts, smtp.texts):
         assert "Brand search: 0 conversions from" in findings
         assert "forecast.detect" in failure
+
+
+def test_shards_are_mapped_tasks_and_one_that_fails_spares_the_others(project, slack, smtp):
+    _, state, unsuccessful = project.run("sharded", slack, smtp)
+    assert (state, unsuccessful) == ("failed", {"forecast.detect": "failed", "watcher": "failed"})
+    mapped = "SELECT task_id FROM task_instance WHERE dag_id = 'sharded_daily' AND map_index = 1"
+    assert sorted(project.query(mapped)) == [
+        ("decide",),
+        ("forecast.detect",),
+        ("statistical.detect",),
+    ]
+    verdicts = open_results(project.settings).verdicts("sharded")
+    assert len(verdicts) == 3
+    assert set(verdicts["missing_families"]) == {None, "forecast"}
+    findings, failure = slack.texts
+    assert "Brand search: 0 conversions from" in findings
+    assert "this shard is unwell" in failure
 
 
 def test_bad_input_fails_at_once_and_the_team_is_told_why(project, slack, smtp):

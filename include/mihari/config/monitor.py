@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from mihari.config.calendar import Country, Event
 from mihari.config.channels import Alerts, EmailChannel, SlackChannel
 from mihari.config.families import FAMILIES, Family, Learning
+from mihari.config.intraday import Intraday
 from mihari.config.labels import LabelTable
 from mihari.config.layouts import LAYOUTS, KindName, Layout
 from mihari.config.mats import Mats
@@ -19,7 +20,12 @@ Grain = Literal["day", "hour"]
 Aggregate = Literal["mean", "sum"]
 Language = Literal["en", "ja"]
 
-_ONLY_FOR: dict[str, KindName] = {"aggregate": "metrics", "mats": "mats", "currency": "ads"}
+_ONLY_FOR: dict[str, KindName] = {
+    "aggregate": "metrics",
+    "mats": "mats",
+    "intraday": "mats",
+    "currency": "ads",
+}
 
 
 class Monitor(Section):
@@ -37,12 +43,14 @@ class Monitor(Section):
     aggregate: Aggregate = "mean"
     currency: str = Field(default="", max_length=8)
     mats: Mats = Mats()
+    intraday: Intraday = Intraday()
     holidays: Country | None = None
     events: list[Event] = Field(default_factory=list)
     false_alarms_per_100: float = Field(default=1, ge=0.01, le=10)
     false_discovery_rate: float = Field(default=0.1, gt=0, le=1)
     families: tuple[Family, ...] = Field(default=FAMILIES, min_length=1)
     learning: Learning = Learning()
+    shards: int = Field(default=1, ge=1, le=256)
     rules: list[Rule] = Field(default_factory=list)
     destination: Destination | None = None
     labels: LabelTable | None = None

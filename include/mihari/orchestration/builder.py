@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Callable
 from datetime import timedelta
+from typing import Any
 
 from airflow.providers.standard.operators.python import PythonOperator
 from airflow.providers.standard.sensors.python import PythonSensor
@@ -77,10 +78,12 @@ def build_dag(monitor: Monitor) -> DAG:
 def _add_tasks(dag: DAG, monitor: Monitor) -> None:
     extract = _task("extract", tasks.extract, monitor, minutes=60)
     _sensor(monitor) >> extract
-    decide = _task("decide", tasks.decide, monitor, minutes=60, rule="all_done_min_one_success")
+    shards, step = monitor.shards, tasks.decide if monitor.shards == 1 else tasks.draft
+    rule = "all_done_min_one_success"
+    decide = _task("decide", step, monitor, minutes=60, rule=rule, shards=shards)
     for family in monitor.families:
         with TaskGroup(family, tooltip=f"The {family} detectors") as group:
-            detect = _task("detect", tasks.detect, monitor, family, minutes=60)
+            detect = _task("detect", tasks.detect, monitor, family, minutes=60, shards=shards)
             if family == "ewm":
                 _task("tune", tasks.tune, monitor, minutes=60) >> detect
             elif family in LEARNED_FAMILIES:
@@ -88,10 +91,15 @@ def _add_tasks(dag: DAG, monitor: Monitor) -> None:
         extract >> group >> decide
     publish = _task("publish", tasks.publish, monitor, minutes=60)
     publish.add_outlets([verdicts_asset(monitor)])
-    decide >> publish
+    if shards == 1:
+        decide >> publish
+    else:
+        decide >> _task("gather", tasks.gather, monitor, minutes=60) >> publish
     for channel in ("slack", "email"):
         publish >> _task(f"notify_{channel}", tasks.notify, monitor, channel, minutes=15)
     publish >> _task("prune", tasks.prune, monitor, minutes=60)
+    if monitor.kind == "mats":
+        publish >> _task("baselines", tasks.baselines, monitor, minutes=60)
     # Leaf tasks decide a run's state, so the only leaf is the one that looks at every task.
     leaves = dag.leaves
     _task("watcher", tasks.watch, monitor, minutes=15, rule="all_done").set_upstream(leaves)
@@ -108,19 +116,25 @@ def _task(
     *arguments: object,
     minutes: int,
     rule: str = "all_success",
-) -> PythonOperator:
+    shards: int = 1,
+) -> Any:
+    """With several `shards`, a mapped task. Each instance finds its shard by its map index."""
+
     # Not op_args: Airflow would render those as templates and store them, secrets and all.
     def call() -> None:
         with tasks.failing_at_once_on_bad_input():
             function(*arguments)
 
-    return PythonOperator(
-        task_id=task_id,
-        python_callable=call,
-        doc_md=inspect.getdoc(function),
-        execution_timeout=timedelta(minutes=minutes),
-        trigger_rule=rule,
-    )
+    settings: dict[str, Any] = {
+        "task_id": task_id,
+        "python_callable": call,
+        "doc_md": inspect.getdoc(function),
+        "execution_timeout": timedelta(minutes=minutes),
+        "trigger_rule": rule,
+    }
+    if shards == 1:
+        return PythonOperator(**settings)
+    return PythonOperator.partial(**settings).expand(op_args=[[] for _ in range(shards)])
 
 
 def _sensor(monitor: Monitor) -> PythonSensor:

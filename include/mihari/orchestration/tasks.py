@@ -121,6 +121,28 @@ def decide(monitor: Monitor) -> None:
     decide(_extracted_run(monitor))
 
 
+def draft(monitor: Monitor) -> None:
+    """Combines the families' scores and the monitor's rules, for the series of one shard.
+
+    It runs once every family has finished, if at least one of them succeeded. After a boundary it
+    first fits the combiner, on drills and labels.
+    """
+    from mihari.steps.decide import draft
+
+    draft(_extracted_run(monitor))
+
+
+def gather(monitor: Monitor) -> None:
+    """Joins the shards' verdicts, and settles which findings lead and which share a cause.
+
+    **If it fails:** check that the object store is reachable, then clear this task with those
+    downstream.
+    """
+    from mihari.steps.decide import gather
+
+    gather(_extracted_run(monitor))
+
+
 def publish(monitor: Monitor) -> None:
     """Replaces these days' verdicts and scores in the results store and the monitor's destination.
 
@@ -141,6 +163,18 @@ def notify(monitor: Monitor, channel: str) -> None:
     from mihari.steps.notify import notify
 
     notify(_extracted_run(monitor), channel, datetime.now(UTC), _is_backfill())
+
+
+def baselines(monitor: Monitor) -> None:
+    """Publishes each mat's expected use by the hour, for `mihari serve` and the intraday DAG.
+
+    **If it fails:** those go on with the last baselines for up to a week. Check that the source
+    and the object store are reachable, then clear this task.
+    """
+    from mihari.steps.baselines import publish_baselines
+
+    today = datetime.now(monitor.timezone).date()
+    publish_baselines(replace(_extracted_run(monitor), extracted=today))
 
 
 def prune(monitor: Monitor) -> None:
@@ -164,7 +198,7 @@ def watch(monitor: Monitor) -> None:
     ti = get_current_context()["ti"]
     states = ti.get_task_states(dag_id=ti.dag_id, run_ids=[ti.run_id])[ti.run_id]
     problems = {
-        task_id: ti.xcom_pull(task_ids=task_id, key="problem") or "see the task's log"
+        task_id: _problem_of(task_id) or "see the task's log"
         for task_id, state in sorted(states.items())
         if state == "failed"
     }
@@ -190,6 +224,18 @@ def failing_at_once_on_bad_input() -> Iterator[None]:
         if isinstance(error, UnavailableError):
             raise
         raise AirflowFailException(str(error)) from None
+
+
+def _problem_of(task: str) -> str | None:
+    """Airflow calls a shard's task by its id and its index, as in `decide_3`."""
+    task_id, _, index = task.rpartition("_")
+    pull = get_current_context()["ti"].xcom_pull
+    problem: str | None = (
+        pull(task_ids=task_id, key="problem", map_indexes=int(index))
+        if index.isdigit()
+        else pull(task_ids=task, key="problem")
+    )
+    return problem
 
 
 def _report_late_start(run: "Run", now: datetime) -> None:
@@ -240,5 +286,11 @@ def _run(monitor: Monitor, days: DayRange) -> "Run":
     from mihari.orchestration.connections import AirflowConnections
     from mihari.steps.run import Run
 
-    run_id = get_current_context()["dag_run"].run_id
-    return Run(monitor, days, run_id, Settings.from_environment(), AirflowConnections())
+    context = get_current_context()
+    run = Run(
+        monitor, days, context["dag_run"].run_id, Settings.from_environment(), AirflowConnections()
+    )
+    index = context["ti"].map_index
+    return replace(
+        run, daily=_is_daily(monitor), shard=None if index is None or index < 0 else index
+    )
