@@ -60,7 +60,7 @@ class Writer:
             "failure", days, run, [note], Listing(self._say("failure heading"), items)
         )
 
-    def late(self, why: str, days: DayRange, run: str) -> Message:
+    def late(self, why: str, days: DayRange, run: str | None) -> Message:
         return self._trouble("late", days, run, [one_line(why, 400), self._say("late note")])
 
     def _headline(self, counts: Counter[str], gaps: Sequence[News], span: str) -> str:
@@ -77,10 +77,10 @@ class Writer:
         return comma.join([*dated, *endings])
 
     def _trouble(
-        self, topic: str, days: DayRange, run: str, notes: list[str], *listings: Listing
+        self, topic: str, days: DayRange, run: str | None, notes: list[str], *listings: Listing
     ) -> Message:
         name, span = self.monitor.name, self._span(str(days.first), str(days.last))
-        url = link(run_path(name, run), self.monitor, self.settings)
+        url = link(run_path(name, run), self.monitor, self.settings) if run else None
         return Message(
             name,
             self.monitor.language,

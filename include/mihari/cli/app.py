@@ -15,6 +15,7 @@ from mihari.cli.load import load
 from mihari.cli.read import read
 from mihari.cli.run import run
 from mihari.cli.scan import scan
+from mihari.cli.serve import serve
 from mihari.cli.silence import silence
 from mihari.errors import MihariError
 
@@ -31,6 +32,7 @@ app.command()(read)
 app.command()(load)
 app.command()(run)
 app.command()(scan)
+app.command()(serve)
 app.command()(evaluate)
 app.command()(drill)
 app.command()(feedback)

@@ -15,6 +15,7 @@ _DAYS = DayRange(date(2026, 1, 19), date(2026, 3, 15))
 def main() -> None:
     import pandas as pd
 
+    from mihari.intraday.compiling import compile_kernels
     from mihari.simulation.ads import simulate_ads
     from mihari.simulation.mats import simulate_mats
     from mihari.steps.scan import Scan
@@ -31,6 +32,7 @@ def main() -> None:
         keys = {"name": kind, "kind": kind, "grain": grain, "source": {"table": kind}}
         scan = Scan(Monitor.model_validate(keys), rows, last=1)
         scan.verdicts(scan.parts[-1])
+    compile_kernels()
 
 
 if __name__ == "__main__":

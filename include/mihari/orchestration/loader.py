@@ -9,17 +9,21 @@ from airflow.sdk import DAG
 from mihari.config.loading import load_monitor, monitor_files, monitors_folder
 from mihari.errors import MihariError
 from mihari.orchestration.builder import build_dag
+from mihari.orchestration.intraday import build_intraday_dag
 from mihari.orchestration.schedule import checked_schedule
 
 log = logging.getLogger(__name__)
 
 
 def build_dags(folder: Path) -> list[DAG]:
-    """One DAG for each sound monitor in `folder`, or in $MIHARI_MONITORS where that is set."""
+    """The DAGs of each sound monitor in `folder`, or in $MIHARI_MONITORS where that is set."""
     dags = []
     for path in _files(folder):
         try:
-            dags.append(build_dag(load_monitor(path)))
+            monitor = load_monitor(path)
+            dags.append(build_dag(monitor))
+            if monitor.intraday.schedule:
+                dags.append(build_intraday_dag(monitor, monitor.intraday.schedule))
         except MihariError as error:
             log.warning("No DAG for %s: %s", path.name, error)
     return dags

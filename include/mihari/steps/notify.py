@@ -85,9 +85,14 @@ def notify_failure(
     return [_logged(run, _trouble(run, c, message, told, now, backfill)) for c in CHANNELS]
 
 
-def notify_late(run: Run, why: str, now: datetime, backfill: bool) -> list[Decision]:
-    """Say once for each reason that the run or its data is late. `why` is shown as it is."""
-    message = Writer(run.monitor, run.settings).late(why, run.days, run.id)
+def notify_late(
+    run: Run, why: str, now: datetime, backfill: bool, linked: bool = True
+) -> list[Decision]:
+    """Say once for each reason that the run or its data is late. `why` is shown as it is.
+
+    Only a run of the daily DAG can be `linked` to.
+    """
+    message = Writer(run.monitor, run.settings).late(why, run.days, run.id if linked else None)
     told = [Told(run.days.last, "late", why[:200])]
     return [_logged(run, _trouble(run, c, message, told, now, backfill)) for c in CHANNELS]
 

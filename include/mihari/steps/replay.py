@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from mihari.steps.baselines import publish_baselines
 from mihari.steps.decide import decide
 from mihari.steps.detect import detect
 from mihari.steps.extract import extract
@@ -16,6 +17,7 @@ STEPS: dict[str, Callable[[Run], None]] = {
     "detect": lambda run: detect(run, *run.monitor.families),
     "decide": decide,
     "publish": publish,
+    "baselines": publish_baselines,
 }
 
 

@@ -12,13 +12,15 @@ from sqlalchemy import (
     Double,
     Index,
     Integer,
+    PrimaryKeyConstraint,
     Table,
     UnicodeText,
     func,
     select,
 )
 
-from mihari.store.tables import MAX_SERIES_LENGTH, metadata
+from mihari.incidents.alert import Alert
+from mihari.store.tables import MAX_SERIES_LENGTH, metadata, verdicts
 from mihari.store.types import Name
 
 _OPTIONS: dict[str, Any] = {"mysql_charset": "utf8mb4", "mariadb_charset": "utf8mb4"}
@@ -59,6 +61,17 @@ incidents = Table(
     Column("cause", UnicodeText),
     Index("mihari_incidents_by_series", "monitor", "series", "last_day"),
     Index("mihari_incidents_by_state", "monitor", "state", "ended_day"),
+    **_OPTIONS,
+)
+
+running_alerts = Table(
+    "mihari_running_alerts",
+    metadata,
+    *(
+        Column(name, verdicts.c[name].type, nullable=verdicts.c[name].nullable)
+        for name in ("monitor", *Alert._fields)
+    ),
+    PrimaryKeyConstraint("monitor", "day", "series", "time"),
     **_OPTIONS,
 )
 

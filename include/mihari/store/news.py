@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, select
 from mihari.days import DayRange
 from mihari.incidents.alert import Alert
 from mihari.store.frames import read_frame, rows_of
-from mihari.store.incident_tables import news
+from mihari.store.incident_tables import news, running_alerts
 from mihari.store.tables import verdicts
 
 # Passed: a backfill found it, or it was silenced. Settled: it was sent, or needed no message.
@@ -62,6 +62,14 @@ class NewsBook:
 def alerts_on(connection: Connection, monitor: str, days: DayRange) -> list[Alert]:
     query = select(*(verdicts.c[name] for name in Alert._fields))
     query = query.where(rows_of(verdicts, monitor, days), verdicts.c.alert)
+    daily = [Alert(*row) for row in connection.execute(query)]
+    return daily + running_alerts_on(connection, monitor, days)
+
+
+def running_alerts_on(connection: Connection, monitor: str, days: DayRange) -> list[Alert]:
+    """Those that were raised before their day had ended."""
+    query = select(*(running_alerts.c[name] for name in Alert._fields))
+    query = query.where(rows_of(running_alerts, monitor, days))
     return [Alert(*row) for row in connection.execute(query)]
 
 

@@ -11,7 +11,7 @@ from mihari.days import DayRange
 from mihari.incidents.alert import Alert, instant
 from mihari.incidents.incident import Incident
 from mihari.incidents.spans import Healthy, reconciled, spans
-from mihari.store.incident_tables import incidents, next_id
+from mihari.store.incident_tables import incidents, next_id, running_alerts
 from mihari.store.tables import deliveries, verdicts
 
 # Keeps a query's parameters within every database's limit.
@@ -92,11 +92,25 @@ def _judged(
     # By time, not day, so that the index of series serves.
     own = column.monitor == monitor, column.series.in_(names), column.time >= day.isoformat()
     alerts = select(*(column[name] for name in Alert._fields)).where(*own, column.alert)
-    for row in connection.execute(alerts):
+    running = _running(connection, monitor, names, day)
+    for row in (*connection.execute(alerts), *running):
         yield row.series, Alert(*row)
+    # A theft by night may be lost in its day's total, and still makes that day no healthy one.
+    troubled = {(alert.series, alert.day) for alert in running}
     healthy = select(column.series, column.time, column.day).where(*own, column.status == "ok")
     for series, time, own_day in connection.execute(healthy):
-        yield series, Healthy(time, own_day)
+        if (series, own_day) not in troubled:
+            yield series, Healthy(time, own_day)
+
+
+def _running(
+    connection: Connection, monitor: str, names: Collection[str], day: date
+) -> list[Alert]:
+    column = running_alerts.c
+    query = select(*(column[name] for name in Alert._fields)).where(
+        column.monitor == monitor, column.day >= day, column.series.in_(names)
+    )
+    return [Alert(*row) for row in connection.execute(query)]
 
 
 def _latest_day(connection: Connection, monitor: str) -> date | None:

@@ -61,14 +61,29 @@ def mat_days(readings: Readings, edges: Floats, error: float) -> MatDays:
 
 def one_per_instant(readings: Readings) -> Readings:
     """The median of distinct weights. Of two, the heavier: a false rise can be taken back."""
-    instants = readings.times // _INSTANT
-    if np.diff(instants).all():
+    if not _shares_an_instant(readings.times):
         return readings
+    instants = readings.times // _INSTANT
     _, distinct = np.unique(
         np.column_stack([instants, readings.weights]), return_index=True, axis=0
     )
     _, first, count = np.unique(instants[distinct], return_index=True, return_counts=True)
     return readings.at(distinct[first + count // 2])
+
+
+def single_readings(times: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The same, for times and weights alone."""
+    if not _shares_an_instant(times):
+        return times, weights
+    return one_per_instant(Readings(times, weights, np.zeros(len(times), np.int64)))[:2]
+
+
+@kernel
+def _shares_an_instant(times: Floats) -> bool:
+    for i in range(1, len(times)):
+        if times[i] - times[i - 1] < _INSTANT and times[i] // _INSTANT == times[i - 1] // _INSTANT:
+            return True
+    return False
 
 
 @kernel

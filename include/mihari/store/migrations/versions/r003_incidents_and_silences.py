@@ -44,6 +44,23 @@ def upgrade() -> None:
         **_OPTIONS,
     )
     op.create_table(
+        "mihari_running_alerts",
+        sa.Column("monitor", Name(64), nullable=False),
+        sa.Column("series", Name(512), nullable=False),
+        sa.Column("time", Name(32), nullable=False),
+        sa.Column("day", sa.Date, nullable=False),
+        sa.Column("leads", sa.Boolean, nullable=False),
+        *(sa.Column(name, Name(64)) for name in ("reason", "signal")),
+        sa.Column("since", Name(32)),
+        *(sa.Column(name, sa.Double) for name in ("score", "observed", "expected", "stake")),
+        *(
+            sa.Column(name, sa.UnicodeText)
+            for name in ("name", "summary", "at_stake", "detectors", "cause")
+        ),
+        sa.PrimaryKeyConstraint("monitor", "day", "series", "time"),
+        **_OPTIONS,
+    )
+    op.create_table(
         "mihari_acknowledgements",
         *_numbered(),
         sa.Column("incident", sa.Integer, nullable=False),

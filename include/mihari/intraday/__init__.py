@@ -1,0 +1,1 @@
+"""Judging a mat while its day is still running. Nothing here does I/O."""

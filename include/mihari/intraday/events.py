@@ -1,0 +1,146 @@
+"""What one mat's readings show so far: drops that are sure, and spells with the box off.
+
+The daily run sees how each movement ended. Here the next reading is yet to come, so whatever may
+still turn out to be a hand is left out until it has.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mihari.arrays import Floats, kernel
+from mihari.kinds.mats.changes import level_changes
+from mihari.kinds.mats.handling import MOMENT, OFF_ERRORS, at_rest
+
+HOUR = 3600.0
+# Enough readings with the box on to know a level from a press.
+_LEAD_IN = 4
+
+
+class Seen(NamedTuple):
+    """What the readings of one day show."""
+
+    # In seconds: the first reading with the box on, lead-in included, and the day's last.
+    first: float
+    latest: float
+    # The day's drops and the time that its readings cover, in hours since its midnight.
+    drops: Floats
+    used: float
+    measured_from: float
+    measured_to: float
+    in_doubt: bool
+    # The spells off that became overdue on this day.
+    overdue: Floats
+    # Whether the box is still off, and when that became overdue, or else zero.
+    off: bool
+    off_overdue: float
+
+
+@kernel
+def seen_on(
+    times: Floats,
+    weights: Floats,
+    start: float,
+    end: float,
+    error: float,
+    settle: float,
+    grace: float,
+) -> Seen:
+    # The first moments of the next day settle what the last ones of this day left in doubt.
+    own = slice(_lead_in(times, weights, error, start), np.searchsorted(times, end + 2 * MOMENT))
+    times, weights = times[own], weights[own]
+    found, in_doubt = _drops(times, weights, error, settle)
+    found = found[(found[:, 1] >= start) & (found[:, 1] < end)]
+    found[:, :2] = (found[:, :2] - start) / HOUR
+    spells = _spells_off(times, weights, error, grace)
+    overdue = spells[(spells[:, 1] >= start) & (spells[:, 1] < end) & ~np.isnan(spells[:, 2])]
+    count, on = np.searchsorted(times, end), weights > OFF_ERRORS * error
+    first = times[np.argmax(on)] if on.any() else np.inf
+    latest = times[count - 1] if count else -np.inf
+    before = times[max(np.searchsorted(times, start) - 1, 0)] if count else start
+    off = len(on) > 0 and not on[-1]
+    off_overdue = spells[-1, 1] if off and not np.isnan(spells[-1, 1]) else 0.0
+    hours = (before - start) / HOUR, (latest - start) / HOUR
+    used = found[:, 2].sum()
+    return Seen(first, latest, found, used, *hours, in_doubt, overdue, off, off_overdue)
+
+
+@kernel
+def _lead_in(times: Floats, weights: Floats, error: float, start: float) -> int:
+    """The first reading that is needed to follow the level from `start` on."""
+    first, on = np.searchsorted(times, start), 0
+    while first > 0 and (on < _LEAD_IN or times[first] > start - 2 * MOMENT):
+        first -= 1
+        on += weights[first] > OFF_ERRORS * error
+    return int(first)
+
+
+@kernel
+def _drops(times: Floats, weights: Floats, error: float, settle: float) -> tuple[Floats, bool]:
+    """Rows of since when, when and how many grams, and whether a later drop is still in doubt.
+
+    A rise may have been a press. So the drop straight after it counts only from the level before
+    the rise, and so does the next drop if it goes all the way back.
+    """
+    one_day = np.zeros(len(times), np.int64)
+    is_on = weights > OFF_ERRORS * error
+    on = np.flatnonzero(at_rest(times, weights, one_day, error) & is_on)
+    clock, load = times[on], weights[on]
+    change, since = level_changes(clock, load, one_day[: len(on)], error)
+    found, count, level = np.empty((len(on), 3)), 0, np.nan
+    risen = still_risen = 0.0
+    for i in range(len(on)):
+        if np.isnan(change[i]):
+            continue
+        grams = -change[i] - (still_risen if -change[i] > still_risen - 2 * error else 0) - risen
+        if grams > 2 * error and not _refilled(clock, load, i, load[i] + grams):
+            wait = settle if is_on[on[i] - 1] else MOMENT
+            if _read_often(times, on[i]) and clock[-1] - clock[i] < max(wait, 1):
+                return found[:count], True
+            found[count, 0], found[count, 1], found[count, 2] = since[i], clock[i], grams
+            count += 1
+        still_risen = max(risen + change[i], 0.0) if change[i] < 0 else 0.0
+        risen, level = risen + change[i] if change[i] > 0 else 0.0, load[i]
+    return found[:count], len(times) > 0 and is_on[-1] and weights[-1] < level - 2 * error
+
+
+@kernel
+def _read_often(times: Floats, i: int) -> bool:
+    return bool(times[i] - times[i - 1] <= MOMENT)
+
+
+@kernel
+def _refilled(times: Floats, weights: Floats, i: int, before: float) -> bool:
+    """Whether the mat soon holds more than before, as when a box is emptied to be filled."""
+    end = np.searchsorted(times, times[i] + MOMENT, side="right")
+    return bool(end > i + 2 and min(weights[end - 2], weights[end - 1]) > before)
+
+
+@kernel
+def _spells_off(times: Floats, weights: Floats, error: float, grace: float) -> Floats:
+    """Each spell with the box off, as a row of its start, when it was overdue and the last weight.
+
+    Only a reading can show that a box is still off, so a silence never makes it overdue. That
+    time is NaN for a spell within the grace, and so is the weight if the box was never seen.
+    """
+    found, count = np.empty((len(times) // 2 + 1, 3)), 0
+    for i in range(len(times)):
+        if weights[i] > OFF_ERRORS * error:
+            continue
+        if i == 0 or weights[i - 1] > OFF_ERRORS * error:
+            found[count, 0], found[count, 1] = times[i], np.nan
+            found[count, 2] = _last_at_rest(weights[:i], error)
+            count += 1
+        if np.isnan(found[count - 1, 1]) and times[i] - found[count - 1, 0] >= grace:
+            found[count - 1, 1] = times[i]
+    return found[:count]
+
+
+@kernel
+def _last_at_rest(weights: Floats, error: float) -> float:
+    """The middle of the last three, since the very last may have caught the box on its way."""
+    if len(weights) < 3:
+        return weights[-1] if len(weights) else np.nan
+    a, b, c = weights[-3], weights[-2], weights[-1]
+    middle = max(min(a, b), min(max(a, b), c))
+    return float(middle if middle > OFF_ERRORS * error else c)

@@ -1,0 +1,88 @@
+"""Whether one mat's drops are more than its time of day allows.
+
+At each drop, the use of the last 1, 2, 4 and 8 hours and of the whole day so far is weighed. It is
+an excess if it passes three tests:
+
+1. It is improbable, by the daily run's own measure of a count against its expectation.
+2. It is over twice what was expected, which a busy day is not.
+3. It is well over the most that the mat ordinarily gives in that many hours, at whatever time.
+   So the morning's flour, fetched at noon instead, is no theft. Out of hours, less is enough.
+
+Times are hours since the day's midnight.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mihari.arrays import Floats, kernel
+from mihari.expectation.noise import deviation
+
+# A drop may have come about since a reading of this many days before.
+DAYS_BACK = 2
+_WINDOWS = (1.0, 2.0, 4.0, 8.0, 25.0)
+_BUSY = 2.0
+_OVER_BUSIEST, _OVER_BUSIEST_OUT_OF_HOURS = 1.5, 0.5
+
+
+class Outlook(NamedTuple):
+    """One mat's baseline for one day."""
+
+    # Running totals by the hour, from `DAYS_BACK` days before: grams expected, and working hours.
+    due: Floats
+    working: Floats
+    # The most grams that an ordinary day has within 1 to 24 hours.
+    busiest: Floats
+    unit: float
+    spread: float
+    threshold: float
+
+
+@kernel
+def excesses(drops: Floats, outlook: Outlook) -> tuple[Floats, bool]:
+    """The first excess and each that doubles the last, and whether any window came near to one.
+
+    Rows are a window's start and end, its grams, the grams expected, and its score.
+    """
+    found, count, near = np.empty((len(drops), 5)), 0, False
+    totals = np.concatenate((np.zeros(1), np.cumsum(drops[:, 2])))
+    firsts, stake = np.zeros(len(_WINDOWS), np.int64), 0.0
+    for last in range(len(drops)):
+        end, best = drops[last, 1], outlook.threshold
+        for window, hours in enumerate(_WINDOWS):
+            while drops[firsts[window], 1] <= end - hours:
+                firsts[window] += 1
+            grams = totals[last + 1] - totals[firsts[window]]
+            start = min(max(end - hours, 0.0), drops[firsts[window], 0])
+            expected = between(outlook.due, start, end)
+            bar = max(_BUSY * expected, _ordinary_limit(outlook, start, end))
+            if not grams > 0.8 * bar:
+                continue
+            score = deviation(grams, expected, outlook.unit, outlook.spread, True)
+            near |= score > 0.8 * outlook.threshold
+            if grams > bar and score > best and grams - expected >= 2 * stake:
+                found[count], best = np.array([start, end, grams, expected, score]), score
+        if best > outlook.threshold:
+            stake = found[count, 2] - found[count, 3]
+            count += 1
+    return found[:count], near
+
+
+@kernel
+def _ordinary_limit(outlook: Outlook, start: float, end: float) -> float:
+    # A window of an hour touches two hours of the clock.
+    busiest = outlook.busiest[min(int(np.ceil(end - start - 1e-6)), 23)]
+    working = between(outlook.working, start, end) > 0
+    return float(busiest * (_OVER_BUSIEST if working else _OVER_BUSIEST_OUT_OF_HOURS))
+
+
+@kernel
+def between(totals: Floats, start: float, end: float) -> float:
+    return _up_to(totals, end) - _up_to(totals, start)
+
+
+@kernel
+def _up_to(totals: Floats, hours: float) -> float:
+    place = min(max(hours + 24 * DAYS_BACK, 0.0), len(totals) - 1.0)
+    hour = min(int(place), len(totals) - 2)
+    return float(totals[hour] + (place - hour) * (totals[hour + 1] - totals[hour]))

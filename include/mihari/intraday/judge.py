@@ -1,0 +1,130 @@
+"""One mat's readings to the running verdict and the findings of one day.
+
+Both depend only on the readings and the baseline, never on the order in which readings came.
+"""
+
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from functools import cached_property
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from mihari.arrays import Floats
+from mihari.config.monitor import Monitor
+from mihari.days import DayRange
+from mihari.incidents.alert import Alert
+from mihari.incidents.running import Outcome, wall_clock
+from mihari.intraday import wording
+from mihari.intraday.baselines import Baselines
+from mihari.intraday.events import HOUR, Seen, seen_on
+from mihari.intraday.excess import Outlook, between, excesses
+from mihari.kinds.mats.handling import MOMENT
+
+# A reading may be dated this many seconds ahead, since a mat's clock drifts.
+CLOCK_DRIFT = 600
+
+
+class Running(NamedTuple):
+    """A mat's verdict as at its latest reading."""
+
+    # alert, ok, pending, lifted, removed, no_baseline or no_data
+    status: str
+    # Grams: in the window of an excess, or else in the day so far.
+    observed: float | None = None
+    expected: float | None = None
+    finding: Alert | None = None
+
+
+def watched_days(now: datetime, zone: ZoneInfo) -> DayRange:
+    """Yesterday, for late readings, and today."""
+    today = now.astimezone(zone).date()
+    return DayRange(today - timedelta(1), today)
+
+
+def days_read(watched: DayRange) -> DayRange:
+    """One day more, for the level at which the first began."""
+    return DayRange(watched.first - timedelta(1), watched.last)
+
+
+class Judge:
+    """Judges the watched days. Without baselines, it can only tell that a box is off."""
+
+    def __init__(self, monitor: Monitor, days: DayRange, baselines: Baselines | None) -> None:
+        self.days = days
+        self._each = [
+            _DayJudge(monitor, day, baselines.outlooks(day) if baselines else {}) for day in days
+        ]
+
+    @property
+    def mats_with_baselines(self) -> int:
+        return len(self._each[-1].outlooks)
+
+    def judge(
+        self, series: str, times: Floats, weights: Floats, changed_from: float = -np.inf
+    ) -> tuple[Running, list[Outcome]]:
+        """Readings are in order, one per instant.
+
+        Days that were over before `changed_from` are passed over, unless they are the latest.
+        """
+        running, outcomes = Running("no_data"), []
+        for day in self._each:
+            start, end = day.span
+            settled = end + 2 * MOMENT <= min(changed_from, times[-1])
+            if times[-1] >= start and not settled and (found := day.judge(series, times, weights)):
+                running = found[0]
+                outcomes.append(found[1])
+        return running, outcomes
+
+
+@dataclass(frozen=True)
+class _DayJudge:
+    monitor: Monitor
+    day: date
+    outlooks: dict[str, Outlook]
+
+    @cached_property
+    def span(self) -> tuple[float, float]:
+        start, end = DayRange(self.day, self.day).instants(self.monitor.timezone)
+        return start.timestamp(), end.timestamp()
+
+    def judge(self, series: str, times: Floats, weights: Floats) -> tuple[Running, Outcome] | None:
+        """None if the day has no readings."""
+        error, how = float(self.monitor.mats.error_of(series)), self.monitor.intraday
+        limits = error, 60.0 * how.settle_minutes, 60.0 * how.grace_minutes
+        seen = seen_on(times, weights, *self.span, *limits)
+        if not seen.latest >= self.span[0]:
+            return None
+        words = wording.Words(self.monitor, series, self.day)
+        removals = [words.removal(*spell) for spell in seen.overdue.tolist()]
+        refuted = [] if removals else ["removed"]
+        outlook, found, expected = self.outlooks.get(series), [], None
+        if outlook:
+            windows, near = excesses(seen.drops, outlook)
+            found = [self._excess(words, row, times, weights) for row in windows.tolist()]
+            refuted += [] if near or seen.in_doubt else ["excess"]
+            expected = between(outlook.due, seen.measured_from, seen.measured_to)
+        outcome = Outcome(series, self.day, [*removals, *found], refuted, seen.first, seen.latest)
+        return self._running(seen, removals, found, expected), outcome
+
+    def _excess(self, words: wording.Words, row: list[float], *readings: Floats) -> Alert:
+        start, end = (round(self.span[0] + hours * HOUR, 3) for hours in row[:2])
+        times, weights = readings
+        left = weights[np.searchsorted(times, end + 1e-3) - 1]
+        return words.excess(start, end, *row[2:], left=left)
+
+    def _running(
+        self, seen: Seen, removals: list[Alert], found: list[Alert], expected: float | None
+    ) -> Running:
+        if removals and removals[-1].time == wall_clock(seen.off_overdue, self.monitor.timezone):
+            return Running("alert", finding=removals[-1])
+        if found:
+            return Running("alert", found[-1].observed, found[-1].expected, found[-1])
+        if seen.off:
+            status = "removed" if seen.off_overdue else "lifted"
+        elif expected is None:
+            status = "no_baseline"
+        else:
+            status = "pending" if seen.in_doubt else "ok"
+        return Running(status, seen.used, expected)

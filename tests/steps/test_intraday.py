@@ -1,0 +1,85 @@
+"""Alerts raised within a day, through the days that follow."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+
+from mihari.days import DayRange
+from mihari.intraday.judge import watched_days
+from mihari.steps.baselines import publish_baselines, published
+from mihari.steps.intraday import announce, judge_source
+from mihari.store.objects import open_objects
+from mihari.store.results import open_results
+from tests.support.bakery import FLOUR, TODAY, TOKYO, Bakery, at, healthy_rows, lifted, robbed
+
+
+@pytest.fixture
+def bakery(settings, slack):
+    bakery = Bakery.at(settings, slack={"connection": slack.connection})
+    bakery.load(healthy_rows())
+    assert bakery.daily(-1) == "no_findings"
+    return bakery
+
+
+def look(bakery, rows, now):
+    bakery.load(rows[rows["time"] <= now])
+    run = replace(bakery.run, days=watched_days(now, TOKYO))
+    judge_source(run, now)
+    announce(run, now)
+
+
+def test_a_night_theft_that_the_days_total_hides_stands_and_then_resolves(bakery, slack):
+    rows = robbed(healthy_rows(), at("03"), 800)
+    for clock, sent in (("03", 0), ("04", 1), ("05", 1), ("23", 1)):
+        look(bakery, rows, at(clock))
+        assert len(slack.messages) == sent
+    bakery.load(rows)
+    assert bakery.daily() == "already_delivered"
+    assert not open_results(bakery.run.settings).verdicts("mats")["alert"].any()
+    assert [incident.state for incident in bakery.incidents] == ["open"]
+    assert bakery.daily(1) == "sent"
+    assert ["1 resolved" in text for text in slack.texts] == [False, True]
+
+
+def test_a_removed_box_is_announced_once(bakery, slack):
+    rows = lifted(healthy_rows(), at("14"), at("00", 2))
+    for now, sent in ((at("15"), 0), (at("16"), 1), (at("07", 1), 1)):
+        look(bakery, rows, now)
+        assert len(slack.messages) == sent
+    assert "empty since 14:48" in slack.texts[0]
+    assert bakery.daily() == "already_delivered"
+
+
+def test_a_worse_loss_that_only_the_daily_run_sees_is_announced(bakery, slack):
+    rows = robbed(robbed(healthy_rows(), at("03"), 800), at("20"), 9000)
+    look(bakery, rows, at("04"))
+    bakery.load(rows)
+    assert bakery.daily() == "sent"
+    assert ["Worse: Excess use" in text for text in slack.texts] == [False, True]
+    assert len(bakery.incidents) == 1
+
+
+def test_a_source_that_lags_withdraws_nothing(bakery, slack):
+    rows = robbed(healthy_rows(), at("03"), 5000)
+    look(bakery, rows, at("04"))
+    for part in (rows["time"] < at("03"), rows["time"] > at("04")):
+        look(bakery, rows[part], at("06"))
+        assert (len(slack.messages), bakery.incidents[0].state) == (1, "open")
+    look(bakery, healthy_rows(), at("06"))
+    assert (len(slack.messages), bakery.incidents[0].state) == (2, "withdrawn")
+
+
+def test_a_silence_holds_within_the_day(bakery, slack):
+    silences = open_results(bakery.run.settings).silences("mats")
+    silences.add(FLOUR, DayRange(TODAY, TODAY), "stocktaking", "Aki", at("00"), exact=True)
+    look(bakery, robbed(healthy_rows(), at("03"), 5000), at("04"))
+    assert (len(bakery.incidents), slack.messages) == (1, [])
+
+
+def test_a_backfill_never_replaces_newer_baselines_and_old_ones_are_deleted(bakery):
+    for day, kept in ((-9, ["10"]), (0, ["10", "11"]), (1, ["11", "12"])):
+        last = TODAY + timedelta(day)
+        publish_baselines(replace(bakery.run, days=DayRange(last, last)))
+        entries = published(open_objects(bakery.run.settings.objects_url), "mats")
+        assert [entry.key for entry in entries] == [f"baselines/mats/2026-03-{d}.npz" for d in kept]
