@@ -14,6 +14,9 @@ from mihari.arrays import Floats, Ints
 from mihari.kinds.panel import Panel
 
 _WINDOW, _LEAST = 28, 14
+_NORMAL_RANGE = 1.349
+# Without a floor, a campaign that spends its budget every day drowns out all the others.
+_LEAST_SPREAD = 0.25
 _RATIOS = {
     "ctr": ("clicks", "impressions"),
     "cpc": ("cost", "clicks"),
@@ -34,16 +37,12 @@ def cpa_z_score(panel: Panel) -> Floats:
 
 
 def robust_z_score(panel: Panel) -> Floats:
-    """On logs. Where most days are alike, the standard deviation stands in for the MAD of 0."""
+    """On log(1 + x), against the median and the interquartile range."""
 
     def robust(days: Table, real: Table) -> Table:
-        # So that a zero has a log, in any unit.
-        offset = real.where(real > 0).shift().expanding().median() / 10
-        before = _before(np.log(real + offset))
-        mad = 1.4826 * before.apply(lambda x: np.nanmedian(np.abs(x - np.nanmedian(x))), raw=True)
-        spread = mad.where(mad > 1e-9, before.std())
-        rows = days.columns
-        return _over(np.log(days + offset[rows]) - before.median()[rows], spread[rows])
+        before, rows = _before(np.log1p(real)), days.columns
+        spread = (before.quantile(0.75) - before.quantile(0.25)) / _NORMAL_RANGE
+        return (np.log1p(days) - before.median()[rows]) / spread.clip(lower=_LEAST_SPREAD)[rows]
 
     return _furthest(robust(*pair) for pair in _metrics(panel).values())
 
