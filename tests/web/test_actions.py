@@ -1,0 +1,106 @@
+import pytest
+
+from mihari.steps.labels import feedback_of, label_history
+from tests.support.page import PATHS, ago, words
+from tests.support.verdicts import alert, verdict
+
+
+def labels(page):
+    found = label_history(page.monitor(), page.settings)
+    return found[["series", "first", "last", "label", "author", "retracted_by"]].values.tolist()
+
+
+def test_a_label_covers_the_incident_is_given_once_and_can_be_undone(page):
+    page.publish(alert("Past", ago(4)))
+    url = page.incident("Past")
+    page.post(f"{url}/label", label="false_alarm")
+    answer = page.post(f"{url}/label", label="false_alarm", back=url)
+
+    assert answer.url.path == url
+    assert "False alarm · aiko" in words(answer.text)
+    assert "is marked as" not in page.read(url)
+    page.undo(answer, "ben")
+    assert labels(page) == [["Past", ago(5), ago(4), "false_alarm", "aiko", "ben"]]
+    assert "False alarm ·" not in page.read(url)
+    assert "taken back by ben" in page.read(PATHS.monitor("ads", "activity"))
+
+
+def test_undoing_a_change_of_mind_brings_back_the_earlier_label(page):
+    url = page.incident("Large")
+    page.post(f"{url}/label", label="real")
+    answer = page.post(f"{url}/label", "ben", label="false_alarm", back=url)
+    assert "False alarm · ben" in words(answer.text)
+    page.undo(answer)
+    assert "Real · aiko" in page.read(url)
+
+
+def test_an_incident_that_joined_another_keeps_its_link_and_acknowledgement(bare):
+    bare.publish(alert("a", ago(2)), verdict("a", ago(1)), alert("a", ago(0)))
+    later = PATHS.incident("ads", 2)
+    bare.post(f"{later}/acknowledge", "ben")
+    bare.publish(alert("a", ago(1)))
+
+    assert f"Incident 1 · {ago(2)} to {ago(0)}" in bare.read(later)
+    assert "Acknowledged · ben" in bare.read(later)
+    assert "None to review" in bare.read(PATHS.home)
+    bare.post(PATHS.monitor("ads", "undo/acknowledgement/2"))
+    assert "1 to review" in bare.read(PATHS.home)
+
+
+def test_only_a_quiet_day_can_be_marked_as_missed(page):
+    url = PATHS.series("ads", "Past", "missed")
+    assert "did alert" in page.post(url, day=str(ago(5))).text
+    for day in (ago(50), ago(-1)):
+        assert "has no verdict on" in page.post(url, day=str(day)).text
+    page.post(url, day=str(ago(2)))
+    assert labels(page) == [["Past", ago(2), ago(2), "missed", "aiko", None]]
+
+
+def test_a_silence_is_of_that_series_alone_until_it_is_ended(bare):
+    bare.publish(alert("a*", ago(0)), alert("ab", ago(0)))
+    url = PATHS.series("ads", "a*", "silence")
+    for until in (ago(1), ago(-400)):
+        assert bare.post(url, until=str(until)).status_code == 400
+    answer = bare.post(url, until=str(ago(-3)), reason="Sale")
+
+    [silence] = bare.results.silences("ads").all()
+    assert (silence.first, silence.last, silence.author) == (ago(0), ago(-3), "aiko")
+    assert "Silenced" in bare.read(bare.incident("a*"))
+    assert "Silenced" not in bare.read(bare.incident("ab"))
+    bare.undo(answer)
+    assert bare.results.silences("ads").all()[0].ended_by == "aiko"
+
+
+@pytest.mark.parametrize(("direction", "changed"), [("less", [3]), ("more", [1])])
+def test_the_preview_lists_what_a_step_changes(bare, direction, changed):
+    """The threshold goes from 2.33 to 2.58 or 2.05."""
+    bare.monitor(rules=[{"signal": "cpa", "above": 5}])
+    usual = {"threshold": 2.33}
+    bare.publish(
+        verdict("a", ago(0), score=2.0, **usual),
+        verdict("a", ago(1), score=2.2, **usual),
+        alert("a", ago(2), score=2.7, **usual),
+        alert("a", ago(3), score=2.4, **usual),
+        alert("a", ago(4), score=2.4, reason="cpa_above", **usual),
+        alert("a", ago(5), score=2.2, reason="cpa_above", **usual),
+        verdict("a", ago(6), score=None, status="no_data"),
+    )
+    table = bare.get(PATHS.series("ads", "a", f"alert/{direction}")).text.split('id="changed"')[1]
+    assert [n for n in range(7) if str(ago(n)) in table] == changed
+    assert feedback_of(bare.monitor(), bare.settings).empty
+
+
+def test_sensitivity_moves_one_step_for_each_preview_up_to_the_limit(page):
+    def steps():
+        return feedback_of(page.monitor(), page.settings)["steps"].tolist()
+
+    url = PATHS.series("ads", "Small", "alert/less")
+    assert "above a score of 2.58" in page.post(url, steps="0").text
+    assert "has changed since" in page.post(url, steps="0").text
+    assert steps() == [-1]
+    page.post(url, steps="-1")
+    last = page.post(url, steps="-2")
+    assert "cannot alert any less" in page.post(url, steps="-3").text
+    assert "which is the limit" in page.read(url)
+    page.undo(last)
+    assert steps() == [-2]

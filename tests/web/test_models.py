@@ -1,0 +1,81 @@
+import numpy as np
+import pandas as pd
+
+from mihari.learning.catches import summary
+from mihari.learning.choosing import Curve
+from mihari.learning.drill_summary import Catches, DetectorFigures, DrillSummary, FaultFigures
+from mihari.learning.records import ModelRecord
+from mihari.steps.precision import over_time
+from mihari.store.drills import record_drill
+from mihari.store.models import ModelStore
+from mihari.store.objects import open_objects
+from mihari.store.triage import Judgement
+from tests.support.page import NOW, PATHS, ago
+from tests.support.verdicts import verdict
+
+URL = PATHS.monitor("ads", "models")
+
+
+def put(page, name, family, **fields):
+    store = ModelStore(page.results, open_objects(page.settings.objects_url), "ads")
+    record = ModelRecord(name, ago(27), family, ago(200), ago(28), 1500, **fields)
+    store.put(name, ago(27), "v", b"", record, NOW)
+
+
+def test_precision_counts_labelled_incidents_even_once_withdrawn(page):
+    page.post(f"{page.incident('Past')}/label", label="false_alarm")
+    page.post(f"{page.incident('Large')}/label", label="real")
+    page.undo(page.post(f"{page.incident('Small')}/label", label="real"))
+    page.post(PATHS.series("ads", "Calm", "missed"), day=str(ago(1)))
+    page.publish(verdict("Past", ago(5)))
+
+    text = page.read(URL)
+    assert "50% real: 1 of 2 labelled incidents" in text
+    assert "Also marked: 1 missed fault" in text
+    assert "The verdict – 1 of 2 iqr – 1 of 2 lof – 0 of 1" in text
+
+
+def test_precision_goes_by_weeks_and_then_by_months():
+    judged = [Judgement(ago(n), real, None) for n, real in ((0, True), (6, False), (7, True))]
+    weekly = over_time(judged, ago(0))
+    assert [bar.precision for bar in weekly.bars[-3:]] == [None, 1, 0.5]
+
+    older = [Judgement(ago(n), False, None) for n in (100, 500)]
+    monthly = over_time(judged + older, ago(0))
+    assert (monthly.unit, str(monthly.bars[0].start)) == ("month", "2025-04-01")
+    assert [bar.labelled for bar in monthly.bars[-4:]] == [1, 0, 0, 3]
+    assert monthly.total.precision == 0.5
+
+
+def test_fits_the_halflife_curve_and_the_latest_drill_are_shown(bare):
+    curve = Curve([7, 14, 28], [0.5, 0.6, 0.7], [0.5, 0.6, 0.8], 14, 28)
+    put(bare, "tuning", "ewm", metrics={"curves": {"halflife": curve._asdict()}})
+    put(bare, "lof", "neighbours", status="rejected", note="it flags 40% of normal rows")
+    caught = summary(pd.DataFrame({"kind": ["overspend"] * 2}), np.array([1, np.inf]))
+    drill = caught | {"false_alarms_per_100": 0.8, "by_detector": {"verdict": 0.5, "iqr": 0.25}}
+    put(bare, "combiner", "verdict", metrics={"drill": drill})
+
+    text = bare.read(URL)
+    assert "Chose 28 over the default, 14" in text
+    assert "Halflife in days" in text
+    assert f"{ago(200)} to {ago(28)} 1,500 Rejected it flags 40%" in text
+    assert "Overspend 2 50% 1.0" in text
+    assert "iqr 25%" in text
+
+    most = Catches(planted=10, caught=9, at_once=8, delay=0.2)
+    rates = {"false_alarms_per_100": 1.1}
+    asked = DrillSummary(
+        **{"first": ago(55), "last": ago(0), "grain": "day", "series": 3, "series_days": 168},
+        **{"alerts": most, "delivered": most, "false_deliveries_per_100": 0.1, **rates},
+        by_fault=[FaultFigures(fault="cpc_spike", alerts=most, delivered=most, by_size=[])],
+        by_detector=[
+            DetectorFigures(
+                detector="knn", family="", at_equal_cost=most, at_own_flag=most, **rates
+            )
+        ],
+        caveats=["No combiner yet."],
+    )
+    record_drill(bare.results, "ads", asked, NOW)
+    text = bare.read(URL)
+    for said in ("9 of 10 faults", "CPC spike 10 90% 0.2", "knn 90%", "No combiner yet."):
+        assert said in text
