@@ -135,10 +135,10 @@ def _text_filters(
     for pattern, form, shape in _SORTED_TEXT:
         if re.match(pattern, sample, re.ASCII):
             start, end = (day.strftime(form) for day in with_margin(days))
-            widest = (day.strftime(form) for day in with_margin(_PLAUSIBLE))
+            earliest, latest = (day.strftime(form) for day in with_margin(_PLAUSIBLE))
             # 2/9/2026 has eight characters too.
             marks = (time.not_like(f"%{mark}%") for mark in "-/. " if form == "%Y%m%d")
-            alike = sa.and_(time.like(shape), time.between(*widest), *marks)
+            alike = sa.and_(time.like(shape), time.between(earliest, latest), *marks)
             return (time >= start) & (time < end), sa.false() if uniform else ~alike
     return None
 
