@@ -62,10 +62,12 @@ def replace_bands(
 ) -> None:
     """A frame may start before `days`. It then replaces those earlier days too."""
     connection.execute(bands.delete().where(rows_of(bands, monitor, days)))
+    cleared = days.first
     for frame in frames:
-        if len(frame) and (first := frame["day"].min()) < days.first:
-            earlier = bands.c.monitor == monitor, bands.c.day >= first, bands.c.day < days.first
+        if len(frame) and (first := frame["day"].min()) < cleared:
+            earlier = bands.c.monitor == monitor, bands.c.day >= first, bands.c.day < cleared
             connection.execute(bands.delete().where(*earlier))
+            cleared = first
         insert_frame(connection, bands, monitor, frame)
 
 
