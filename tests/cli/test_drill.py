@@ -42,7 +42,7 @@ def test_a_monitors_drill_is_printed_listed_and_recorded(command, ads, tmp_path)
         faults.groupby("fault")["delivered"].sum()
     )
     rows = {line.split()[0]: line.split()[1:] for line in outcome.out.splitlines() if line}
-    assert rows["Alerts"][0] == rows["verdict"][2] == f"{faults['caught'].mean():.0%}"
+    assert rows["Alerts"][0] == rows["verdict"][3] == f"{faults['caught'].mean():.0%}"
     assert rows["ewm_hotelling"][0] == "ewm"
 
 
@@ -51,7 +51,7 @@ def test_a_file_is_drilled_with_no_store_and_says_what_abstained(command, tmp_pa
     outcome = command("drill a.csv --kind metrics")
     assert outcome.out.startswith(f"a.csv, {day(44)} to {LAST}: ")
     assert "no model for any day: neighbours, boundary, isolation, neural" in outcome.out
-    assert "with no combiner" in outcome.out
+    assert f"No combiner was in use for 31 days from {day(30)} on" in outcome.out
     assert not (tmp_path / "home").exists()
 
 

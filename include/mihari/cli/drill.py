@@ -75,7 +75,7 @@ def drill(
         from mihari.steps.drill import History
 
         monitor = file_monitor(Path(subject), kind, grain, aggregate, timezone)
-        monitor = monitor.model_copy(update={"holidays": holidays})
+        monitor = monitor.model_copy(update={"name": subject, "holidays": holidays})
         chunks = options.chunks_aloud(Path(subject), kind, monitor.timezone, reading)
         _drill(History.of_rows(subject, monitor, chunks, first, last), faults, seed, out)
     elif Path(subject).is_file() and not subject.endswith((".yaml", ".yml")):

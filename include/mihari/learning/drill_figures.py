@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from mihari.arrays import Floats, Ints
+from mihari.arrays import Bools, Floats, Ints
 from mihari.kinds.faults import Fault
 from mihari.kinds.registry import KINDS
 from mihari.kinds.words import counted
@@ -37,7 +37,7 @@ def summarise(outcome: DrillOutcome) -> DrillSummary:
         delivered=_catches(outcome.delays(verdict.leads)),
         false_deliveries_per_100=outcome.false_alarms_per_100(verdict.leads),
         by_fault=list(_by_fault(outcome)),
-        by_detector=sorted(_by_detector(outcome, rate), key=lambda one: -one.at_equal_cost.caught),
+        by_detector=_by_detector(outcome, rate),
         caveats=list(_caveats(outcome, series_days)),
     )
 
@@ -81,16 +81,23 @@ def _lengths(least: float, most: float, grain: str) -> str:
     return f"{least:.0f}–{counted(most, grain)}" if least < most else counted(least, grain)
 
 
-def _by_detector(outcome: DrillOutcome, rate: float) -> Iterator[DetectorFigures]:
-    for family, detectors in outcome.families.items():
-        for name, (score, flag) in detectors.items():
-            yield DetectorFigures(
-                detector=name,
-                family=family,
-                at_equal_cost=_catches(outcome.delays(outcome.flags_at(score, rate))),
-                at_own_flag=_catches(outcome.delays(flag)),
-                false_alarms_per_100=outcome.false_alarms_per_100(flag),
-            )
+def _by_detector(outcome: DrillOutcome, rate: float) -> list[DetectorFigures]:
+    def figures(name: str, family: str, score: Floats, flag: Bools) -> DetectorFigures:
+        return DetectorFigures(
+            detector=name,
+            family=family,
+            at_equal_cost=_catches(outcome.delays(outcome.flags_at(score, rate))),
+            at_own_flag=_catches(outcome.delays(flag)),
+            false_alarms_per_100=outcome.false_alarms_per_100(flag),
+        )
+
+    detectors = [
+        figures(name, family, *found)
+        for family, own in outcome.families.items()
+        for name, found in own.items()
+    ]
+    verdict = figures("verdict", "all combined", outcome.verdict.score, outcome.verdict.alert)
+    return [verdict, *sorted(detectors, key=lambda one: -one.at_equal_cost.caught)]
 
 
 def _caveats(outcome: DrillOutcome, series_days: int) -> Iterator[str]:
@@ -98,6 +105,7 @@ def _caveats(outcome: DrillOutcome, series_days: int) -> Iterator[str]:
     if series_days < _FEW_SERIES_DAYS:
         yield "So few series-days give only a rough rate of false alarms. Drill more days."
     if monitor.learning.combiner and (parts := outcome.uncombined):
-        yield f"Judged by the surprise score alone, with no combiner: {', '.join(map(str, parts))}."
+        days = counted(sum(map(len, parts)), "day")
+        yield f"No combiner was in use for {days} from {parts[0].first} on."
     if absent := [family for family in monitor.families if family not in outcome.families]:
         yield f"These families had no model for any day: {', '.join(absent)}."

@@ -22,7 +22,7 @@ class DrillOutcome:
     forward: ForwardDrill
     verdict: Decisions
     families: dict[str, FamilyScores] = field(default_factory=dict)
-    # The days that were judged by the surprise score alone.
+    # The days for which there was no combiner.
     uncombined: list[DayRange] = field(default_factory=list)
 
     @classmethod

@@ -36,7 +36,7 @@ class FaultFigures(BaseModel, frozen=True):
 class DetectorFigures(BaseModel, frozen=True):
     detector: str
     family: str
-    # With no more false alarms than the verdict's alerts raise.
+    # At the lowest threshold with no more false alarms than the verdict's alerts raise.
     at_equal_cost: Catches
     at_own_flag: Catches
     false_alarms_per_100: float
@@ -55,7 +55,7 @@ class DrillSummary(BaseModel, frozen=True):
     delivered: Catches
     false_deliveries_per_100: float
     by_fault: list[FaultFigures]
-    # Those that catch the most at equal cost come first.
+    # The verdict, then those that catch the most at equal cost.
     by_detector: list[DetectorFigures]
     # What a reader must know before trusting the figures.
     caveats: list[str]

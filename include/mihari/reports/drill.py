@@ -54,9 +54,7 @@ def _by_size(summary: DrillSummary) -> Iterator[Row]:
 
 
 def _by_detector(summary: DrillSummary) -> Iterator[Row]:
-    rate, caught = f"{summary.false_alarms_per_100:.2f}", _share(summary.alerts)
     yield ["By detector", "Family", "At equal cost", "At its own flag", "False alarms"]
-    yield ["verdict", "all combined", caught, caught, rate]
     for one in summary.by_detector:
         shares = _share(one.at_equal_cost), _share(one.at_own_flag)
         yield [one.detector, one.family, *shares, f"{one.false_alarms_per_100:.2f}"]
@@ -67,7 +65,7 @@ def _glossary(summary: DrillSummary) -> Iterator[str]:
     yield f"Caught: alerted while it lasted. At once: on its first {grain}."
     yield f"Delay: mean {grain}s from the start of a caught fault to its first alert."
     yield "Delivered: it passed false-discovery control or broke a rule, so it leads a message."
-    yield "At equal cost: caught with no more false alarms than the verdict raises."
+    yield "At equal cost: at the lowest threshold that raises no more false alarms than the alerts."
     yield f"False alarms: per 100 of {days:,} real series-days. Real faults without a label count."
 
 
