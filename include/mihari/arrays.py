@@ -22,6 +22,11 @@ def kernel(function: _Function) -> _Function:
     return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def inlined(function: _Function) -> _Function:
+    """For a kernel's innermost steps, where a call would cost more than the work."""
+    return cast(_Function, numba.njit(forceinline=True, error_model="numpy")(function))
+
+
 def divide(top: Floats, bottom: Floats) -> Floats:
     """The quotient, or NaN where the divisor is not positive."""
     out = np.full(np.broadcast(top, bottom).shape, np.nan)

@@ -9,26 +9,39 @@ from mihari.arrays import Floats, kernel
 
 
 @kernel
+def trailing_means(values: Floats, window: int, start: int) -> tuple[Floats, Floats]:
+    """Count and mean. All periods are summed abreast, which lets the processor take several."""
+    rows, periods = values.shape
+    count, mean = np.zeros((rows, periods - start)), np.zeros((rows, periods - start))
+    first, reach = max(start - window, 0), min(window, periods)
+    # A row, with zeros for what is missing or before its beginning, and its running count.
+    filled, seen = np.zeros(reach + periods), np.zeros(periods + 1)
+    for row in range(rows):
+        for t in range(first, periods):
+            known = not np.isnan(values[row, t])
+            filled[reach + t], seen[t + 1] = values[row, t] if known else 0.0, seen[t] + known
+        totals = mean[row]
+        for offset in range(start, start + reach):
+            shifted = filled[offset:]
+            for t in range(periods - start):
+                totals[t] += shifted[t]
+        for t in range(start, periods):
+            count[row, t - start] = seen[t] - seen[max(t - window, first)]
+            totals[t - start] /= count[row, t - start]
+    return count, mean
+
+
+@kernel
 def trailing_moments(values: Floats, window: int, start: int) -> tuple[Floats, Floats, Floats]:
     """Count, mean and sample standard deviation."""
-    rows, periods = values.shape
-    count = np.zeros((rows, periods - start))
-    mean = np.full(count.shape, np.nan)
+    count, mean = trailing_means(values, window, start)
     deviation = np.full(count.shape, np.nan)
-    for row in range(rows):
-        for t in range(start, periods):
-            past = values[row, max(0, t - window) : t]
-            n, total, squares = 0, 0.0, 0.0
-            for value in past:
+    for row in range(values.shape[0]):
+        for t in range(start, values.shape[1]):
+            n, middle, squares = count[row, t - start], mean[row, t - start], 0.0
+            for value in values[row, max(0, t - window) : t]:
                 if not np.isnan(value):
-                    n += 1
-                    total += value
-            for value in past:
-                if not np.isnan(value):
-                    squares += (value - total / n) ** 2
-            count[row, t - start] = n
-            if n > 0:
-                mean[row, t - start] = total / n
+                    squares += (value - middle) ** 2
             if n > 1:
                 deviation[row, t - start] = np.sqrt(squares / (n - 1))
     return count, mean, deviation

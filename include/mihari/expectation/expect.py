@@ -9,7 +9,7 @@ from mihari.expectation.calendar import Calendar, allowance
 from mihari.expectation.level import Levels, track_levels
 from mihari.expectation.noise import PRIOR_SPREAD, amount_at, deviation, learn_spread, spread_from
 from mihari.expectation.season import season_factors, season_offsets
-from mihari.expectation.shared import shared_factors
+from mihari.expectation.shared import discord_of, shared_factors
 from mihari.expectation.siblings import Siblings
 from mihari.expectation.twins import twin_factors
 from mihari.periods import Periods
@@ -18,6 +18,8 @@ from mihari.signals import Signal
 BAND_DEVIATIONS = 3.0
 # A closed day keeps a trace of scale, so that amounts can still be divided by it.
 _LEAST_FACTOR = 1e-9
+# On a holiday some shops close and others do not. A shared move this large need not be followed.
+_OPTIONAL_BEYOND = 0.15
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Expectation:
     expected: Floats
     # Signed and in standard deviations.
     residual: Floats
-    # The range that the calendar allows. In other periods both are `expected`.
+    # The range that the calendar or an optional shared move allows. Otherwise both are `expected`.
     least: Floats
     most: Floats
 
@@ -59,13 +61,18 @@ def expect(
     else:
         offset = season_offsets(ordinary, periods)
     levels = track_levels(ordinary.amount - offset, scale, unit, age, traits)
+    discord = np.ones(len(periods))
     if traits.counted:
         unplanned = _without(signal, calendar.planned)
-        shared = _shared_move(unplanned, levels.level * scale, levels.spread, siblings)
+        shared, discord = _shared_move(unplanned, levels.level * scale, levels.spread, siblings)
     moved, shared = shared, np.where(calendar.special, 1.0, shared)
+    ends: Floats = np.ones((2, 1, 1))
+    if traits.twins:
+        shared, ends = _as_followed(shared, signal.amount, levels.level * scale)
     scale *= shared
     level = _nearest_level((signal.amount - offset) / scale, levels)
-    least = most = usual = level * scale + offset
+    usual = level * scale + offset
+    least, most = usual * ends if traits.twins else (usual, usual)
     if calendar.special.any():
         low, high = allowance(signal, usual, moved, calendar, periods, pool)
         factor = _nearest_factor(signal.amount, usual, low, high)
@@ -73,11 +80,12 @@ def expect(
             scale *= factor
         else:
             offset += np.nan_to_num(usual) * (factor - 1)
-        least, most = _range(usual, low, high)
+        least, most = np.where(calendar.special, _range(usual, low, high), (least, most))
     prior = _pool_median(levels.spread[:pool]) if traits.counted else np.zeros(len(periods))
     resting = (levels.level == 0) | calendar.special
     spread, residual = _residuals(
-        signal.amount - offset, level * scale, unit, levels.spread, prior, resting, traits.counted
+        *(signal.amount - offset, level * scale, unit, levels.spread),
+        *(prior, discord, resting, traits.counted),
     )
     expected = level * scale + offset
     return Expectation(
@@ -100,16 +108,29 @@ def _range(usual: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
     return np.where(usual < 0, far, near), np.where(usual < 0, near, far)
 
 
-def _shared_move(signal: Signal, mean: Floats, spread: Floats, siblings: Siblings) -> Floats:
+def _shared_move(
+    signal: Signal, mean: Floats, spread: Floats, siblings: Siblings
+) -> tuple[Floats, Floats]:
+    """The factor on each expectation, and the one on each period's spread."""
     # A quarter of a count keeps a zero finite. Below a few counts an error says too little.
     counts = mean / signal.unit
     errors = np.log((signal.amount / signal.unit + 0.25) / (counts + 0.25))
     errors[~(counts >= 2)] = np.nan
     variance = spread + divide(np.ones(1), counts)
     factors = shared_factors(errors, variance, siblings.pool, siblings.itself)
+    widened = np.ones(errors.shape[1])
     if signal.traits.twins:
         factors *= twin_factors(errors - np.log(factors), variance, siblings)
-    return np.clip(factors, *signal.traits.shared)
+        widened = discord_of((errors / np.sqrt(variance))[: siblings.pool]) ** 2
+    return np.clip(factors, *signal.traits.shared), widened
+
+
+def _as_followed(shared: Floats, amount: Floats, usual: Floats) -> tuple[Floats, Floats]:
+    """The part of the shared move that was made, and the least and most factor on that."""
+    optional = np.abs(shared - 1) > _OPTIONAL_BEYOND
+    low, high = np.where(optional, [np.minimum(shared, 1), np.maximum(shared, 1)], shared)
+    followed = _nearest_factor(amount, usual, low, high)
+    return followed, np.array([low, high]) / followed
 
 
 def _nearest_level(rate: Floats, levels: Levels) -> Floats:
@@ -135,6 +156,7 @@ def _residuals(
     unit: Floats,
     first_spread: Floats,
     prior: Floats,
+    discord: Floats,
     resting: Bools,
     counted: bool,
 ) -> tuple[Floats, Floats]:
@@ -149,13 +171,13 @@ def _residuals(
             now = first_spread[row, t]
             if counted:
                 now = spread_from(squares, periods, np.sqrt(prior[t] * now), counted)
-            spread[row, t] = now
+            spread[row, t] = now * discord[t]
             y, m, u = amount[row, t], mean[row, t], unit[row, t]
             if np.isnan(y) or np.isnan(m):
                 continue
-            z = residual[row, t] = deviation(y, m, u, now, counted)
+            z = residual[row, t] = deviation(y, m, u, spread[row, t], counted)
             # A fault widens the band once, not on each day that it goes on.
             if not (abs(z) > 3 and z * previous > 6) and not resting[row, t]:
-                squares, periods = learn_spread(squares, periods, y, m, u, now, counted)
+                squares, periods = learn_spread(squares, periods, y - m, z, m, u, now, counted)
             previous = z
     return spread, residual

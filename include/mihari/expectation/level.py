@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mihari.arrays import Bools, Floats, Ints, kernel
+from mihari.arrays import Bools, Floats, Ints, inlined, kernel
 from mihari.expectation.noise import PRIOR_SPREAD, deviation, learn_spread, spread_from
 from mihari.signals import Traits
 
@@ -71,7 +71,7 @@ def _track_all(
         for t in range(amount.shape[1]):
             if age[row, t] <= 0:
                 seen, squares, periods, cusum, former = 0, 0.0, 0.0, 0.0, np.nan
-            level, gain = _blend(totals, weights, losses + handicap) if seen else (np.nan, np.nan)
+            level, gain = _blend(totals, weights, losses, handicap) if seen else (np.nan, np.nan)
             spread = spread_from(squares, periods, PRIOR_SPREAD, counted)
             if pauses and level == 0:
                 left_at = t
@@ -101,7 +101,7 @@ def _track_all(
             else:
                 if not (outlier and cusum * z > 0) and not (pauses and level == 0 and y == 0):
                     squares, periods = learn_spread(
-                        squares, periods, y, level * n, u, spread, counted
+                        squares, periods, y - level * n, z, level * n, u, spread, counted
                     )
                 if not outlier:
                     _update(totals, weights, losses, y, n, _variance(level * n, u, spread, counted))
@@ -125,7 +125,7 @@ def _track_all(
                     out.changed[row, t + 1] = True
 
 
-@kernel
+@inlined
 def _cusum_step(cusum: float, z: float) -> float:
     """A two-sided CUSUM in one signed number. No single period can add much."""
     z = min(max(z, -_OUTLIER), _OUTLIER)
@@ -133,19 +133,23 @@ def _cusum_step(cusum: float, z: float) -> float:
     return up if up > -down else down
 
 
-@kernel
-def _blend(totals: Floats, weights: Floats, losses: Floats) -> tuple[float, float]:
+@inlined
+def _blend(
+    totals: Floats, weights: Floats, losses: Floats, handicap: Floats
+) -> tuple[float, float]:
     level = gain = trust = 0.0
-    best = losses.min()
+    best = np.inf
     for i in range(4):
-        share = np.exp(-0.25 * (losses[i] - best))
+        best = min(best, losses[i] + handicap[i])
+    for i in range(4):
+        share = np.exp(-0.25 * (losses[i] + handicap[i] - best))
         level += share * totals[i] / weights[i]
         gain += share * (1 - _KEEP[i])
         trust += share
     return level / trust, gain / trust
 
 
-@kernel
+@inlined
 def _update(
     totals: Floats, weights: Floats, losses: Floats, y: float, n: float, variance: float
 ) -> None:
@@ -156,7 +160,7 @@ def _update(
         weights[i] = weights[i] * _KEEP[i] + n
 
 
-@kernel
+@inlined
 def _variance(mean: float, unit: float, spread: float, counted: bool) -> float:
     return unit * (mean + unit) + spread * mean**2 if counted else max(spread, unit**2)
 

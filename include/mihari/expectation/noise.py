@@ -8,7 +8,7 @@ its least standard deviation.
 
 import numpy as np
 
-from mihari.arrays import Floats, kernel
+from mihari.arrays import Floats, inlined, kernel
 
 # No count is trusted to be steadier than 5%.
 LEAST_SPREAD = 0.05**2
@@ -56,7 +56,7 @@ def _counts_at(deviations: Floats, mean: Floats, unit: Floats, spread: Floats) -
     return amounts
 
 
-@kernel
+@inlined
 def spread_from(total: float, weight: float, prior: float, counted: bool) -> float:
     """The spread, given the running sums of `learn_spread`. Few periods make it wider."""
     if not counted:
@@ -65,22 +65,29 @@ def spread_from(total: float, weight: float, prior: float, counted: bool) -> flo
     return max(estimate * (1 + 2 / (weight + _PRIOR_PERIODS)), LEAST_SPREAD)
 
 
-@kernel
+@inlined
 def learn_spread(
-    total: float, weight: float, amount: float, mean: float, unit: float, now: float, counted: bool
+    total: float,
+    weight: float,
+    error: float,
+    z: float,
+    mean: float,
+    unit: float,
+    now: float,
+    counted: bool,
 ) -> tuple[float, float]:
-    """Add one period to the running sums, given the spread as it stands `now`.
+    """Add one period to the running sums, given its deviation `z` by the spread as it stands `now`.
 
     An outlier counts as three deviations at most. A small count says little about the spread,
     since its own noise drowns it, and so has little weight.
     """
     if not counted:
-        square = (amount - mean) ** 2
+        square = error**2
         if weight > 4:
             square = min(square, 9 * max(now, unit**2))
         return total * _MEMORY + square, weight * _MEMORY + 1
     counts = max(mean / unit, 1e-9)
-    square = min(deviation(amount, mean, unit, now, True) ** 2, 9.0) * (now + 1 / counts)
+    square = min(z**2, 9.0) * (now + 1 / counts)
     share = (PRIOR_SPREAD / (PRIOR_SPREAD + 0.25 / counts)) ** 2
     fade = 1 - (1 - _MEMORY) * share
     return total * fade + share * (square - 1 / counts), weight * fade + share

@@ -7,10 +7,10 @@ none for other amounts. A slot that differs clearly, such as a closed day, keeps
 
 import numpy as np
 
-from mihari.arrays import Floats, Ints, divide, kernel
+from mihari.arrays import Floats, Ints, divide, inlined, kernel
 from mihari.periods import Periods
 from mihari.signals import Signal
-from mihari.trailing import insert_sorted, quantile_of_sorted, trailing_moments
+from mihari.trailing import trailing_means
 
 _CYCLES = 16
 _LEAST_FACTOR = 0.005
@@ -45,11 +45,19 @@ def _around(values: Floats, cycle: int) -> Floats:
     This looks ahead by less than a cycle, and is only ever used a whole cycle later.
     """
     padded = np.pad(values, ((0, 0), (0, cycle)), constant_values=np.nan)
-    _, means, _ = trailing_moments(padded, cycle, 0)
-    position = np.arange(values.shape[1])
-    first = np.argmax(~np.isnan(padded), axis=1)[:, None]
-    end = np.clip(first + cycle, position + cycle // 2 + 1, position + cycle)
-    return np.take_along_axis(means, end, axis=1)
+    first = np.argmax(~np.isnan(padded), axis=1)
+    return _centred(trailing_means(padded, cycle, 0)[1], first, cycle)
+
+
+@kernel
+def _centred(means: Floats, first: Ints, cycle: int) -> Floats:
+    centred = np.empty((means.shape[0], means.shape[1] - cycle))
+    for row in range(centred.shape[0]):
+        for t in range(centred.shape[1]):
+            centred[row, t] = means[
+                row, min(max(first[row] + cycle, t + cycle // 2 + 1), t + cycle)
+            ]
+    return centred
 
 
 def _shrink(own: Floats, prior: Floats, doubt: Floats) -> Floats:
@@ -83,39 +91,60 @@ def _slot_means(gaps: Floats, noise: Floats, previous: Ints, roots: bool) -> tup
     """
     means, doubt = np.full(gaps.shape, np.nan), np.full(gaps.shape, np.nan)
     scaled = np.sqrt(gaps) if roots else gaps
-    ordered, places = np.empty(_CYCLES), np.empty(_CYCLES, np.int64)
+    # For each period: its slot's latest gaps in order, their number, and the newest and oldest.
+    ordered = np.full((gaps.shape[1] + 1, _CYCLES + 1), np.inf)
+    counts, newest, oldest = np.zeros((3, gaps.shape[1] + 1), np.int64)
     for row in range(gaps.shape[0]):
+        values, noises = scaled[row], noise[row]
+        reaches, precisions = 2 * np.sqrt(noises), 1 / noises
         # The scatter within slots, pooled over the slots.
         scatter, scatter_weight = (0.1**2, 1.0) if roots else (0.0, 0.0)
         for t in range(gaps.shape[1]):
-            n, u = 0, previous[t]
-            while u >= 0 and n < _CYCLES:
-                if not np.isnan(scaled[row, u]):
-                    insert_sorted(ordered, n, scaled[row, u])
-                    places[n] = u
-                    n += 1
-                u = previous[u]
+            u = previous[t]
+            joins = u >= 0 and not np.isnan(values[u])
+            leaving = values[oldest[u]] if joins and counts[u] == _CYCLES else np.inf
+            _carry_over(ordered, u, t, leaving, values[u] if joins else np.inf)
+            n = counts[t] = min(counts[u] + joins, _CYCLES)
+            u = newest[t] = u if joins else newest[u]
             if n == 0:
                 continue
-            middle = quantile_of_sorted(ordered, n, 0.5)
+            middle = _quantile(ordered, t, n, 0.5)
             if n > 1:
-                quartiles = quantile_of_sorted(ordered, n, 0.75)
-                quartiles -= quantile_of_sorted(ordered, n, 0.25)
+                quartiles = _quantile(ordered, t, n, 0.75) - _quantile(ordered, t, n, 0.25)
                 square = (quartiles / 1.35) ** 2 * (1 + 4 / n)
                 if scatter_weight > 3:
-                    square = min(square, 9 * scatter / scatter_weight + noise[row, places[0]])
+                    square = min(square, 9 * scatter / scatter_weight + noises[u])
                 scatter, scatter_weight = 0.95 * scatter + square, 0.95 * scatter_weight + 1
             usual = scatter / scatter_weight if scatter_weight > 0 else 0.0
+            usual_reach, usual_precision = 2 * np.sqrt(usual), 1 / usual
             total = weight = 0.0
-            for u in places[:n]:
-                variance = max(usual, noise[row, u])
-                reach = 2 * np.sqrt(variance)
-                value = min(max(scaled[row, u], middle - reach), middle + reach)
-                total += (value**2 if roots else value) / variance
-                weight += 1 / variance
+            for _ in range(n):
+                reach, precision = max(usual_reach, reaches[u]), min(usual_precision, precisions[u])
+                value = min(max(values[u], middle - reach), middle + reach)
+                total += (value**2 if roots else value) * precision
+                weight += precision
+                oldest[t], u = u, newest[u]
             means[row, t] = np.sqrt(total / weight) if roots else total / weight
             doubt[row, t] = 1 / weight
             if n == 2:
                 # Of two values, either may be the outlier.
-                doubt[row, t] = max(doubt[row, t], (ordered[1] - ordered[0]) ** 2)
+                doubt[row, t] = max(doubt[row, t], (ordered[t, 1] - ordered[t, 0]) ** 2)
     return means, doubt
+
+
+@inlined
+def _carry_over(ordered: Floats, old: int, new: int, leaving: float, joining: float) -> None:
+    """One sorted row from another, without a branch. Empty places hold infinity."""
+    below = -np.inf
+    for i in range(_CYCLES):
+        here, following = ordered[old, i], ordered[old, i + 1]
+        kept = here if here < leaving else following
+        ordered[new, i] = max(below, min(kept, joining))
+        below = kept
+
+
+@inlined
+def _quantile(ordered: Floats, row: int, n: int, share: float) -> float:
+    place = share * (n - 1)
+    low, high = ordered[row, int(place)], ordered[row, min(int(place) + 1, n - 1)]
+    return float(low + (place - int(place)) * (high - low))

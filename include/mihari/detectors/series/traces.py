@@ -15,16 +15,18 @@ _CLOSED = 0.1
 
 def traces_of(expectation: Expectation, window: int, start: int, paced: bool = False) -> Traces:
     """A count becomes the root of its rate. `paced` first sums it over the signal's rhythm."""
-    signal = expectation.signal
-    amount, scale = signal.amount - expectation.offset, expectation.scale
+    # Only the window before `start` is ever looked at. Without a window, all history is.
+    first = max(start - window, 0) if window else 0
+    signal, at = expectation.signal, np.s_[:, first:]
+    amount, scale = signal.amount[at] - expectation.offset[at], expectation.scale[at]
     if not signal.traits.counted:
-        return Traces(amount, signal.unit, window, start)
-    amount = np.where((scale >= _CLOSED * signal.exposure) | (amount > 0), amount, np.nan)
+        return Traces(amount, signal.unit[at], window, start - first)
+    amount = np.where((scale >= _CLOSED * signal.exposure[at]) | (amount > 0), amount, np.nan)
     if paced and signal.rhythm is not None:
-        amount, scale = _summed(amount, scale, signal.rhythm)
-    count_noise = _COUNT_NOISE**2 * divide(signal.unit, scale)
-    floor = np.sqrt(count_noise + np.nan_to_num(expectation.levels.level) * LEAST_SPREAD / 4)
-    return Traces(np.sqrt(divide(amount, scale)), floor, window, start)
+        amount, scale = _summed(amount, scale, signal.rhythm[at])
+    count_noise = _COUNT_NOISE**2 * divide(signal.unit[at], scale)
+    floor = np.sqrt(count_noise + np.nan_to_num(expectation.levels.level[at]) * LEAST_SPREAD / 4)
+    return Traces(np.sqrt(divide(amount, scale)), floor, window, start - first)
 
 
 def amounts_of(values: Floats, expectation: Expectation, start: int) -> Floats:

@@ -11,7 +11,7 @@ from mihari.kinds.kind import Condition, Total
 from mihari.kinds.panel import Cells, Panel
 from mihari.periods import Periods
 from mihari.signals import Leeway, Signal, Traits
-from mihari.trailing import trailing_moments
+from mihari.trailing import trailing_means
 
 # Siblings explain at most this much, so that a fault in the whole account still shows.
 _SHARED = (1 / 1.5, 1.5)
@@ -86,8 +86,8 @@ def _exposure(panel: Panel, amount: str, name: str) -> Floats:
 def _usual_click_cost(panel: Panel) -> Floats:
     """Cost comes in lumps of about one click, in whatever currency."""
     cost, clicks = panel.values["cost"], panel.values["clicks"]
-    days, mean_cost, _ = trailing_moments(cost, 56, 0)
-    _, mean_clicks, _ = trailing_moments(clicks, 56, 0)
+    days, mean_cost = trailing_means(cost, 56, 0)
+    _, mean_clicks = trailing_means(clicks, 56, 0)
     usual = divide(mean_cost * days, np.fmax(mean_clicks * days, 1))
     return np.where(usual > 0, usual, 1.0)
 

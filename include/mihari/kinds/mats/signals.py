@@ -10,7 +10,7 @@ from mihari.kinds.mats.wording import describe_offline, describe_removed
 from mihari.kinds.panel import Panel
 from mihari.periods import seconds
 from mihari.signals import Leeway, Signal, Traits
-from mihari.trailing import trailing_moments, trailing_quantile
+from mihari.trailing import trailing_means, trailing_quantile
 
 # Stock that leaves while the site is known to be closed is news.
 _LEEWAY = Leeway(closed=(0.0, 0.05))
@@ -24,7 +24,7 @@ TOTALS: tuple[Total, ...] = ()
 
 def signals(panel: Panel) -> list[Signal]:
     use, coverage = panel.values["use"], panel.values["coverage"]
-    _, share_of_days_used, _ = trailing_moments(np.sign(use), _HABIT_DAYS, 0)
+    _, share_of_days_used = trailing_means(np.sign(use), _HABIT_DAYS, 0)
     rhythm = np.clip(np.round(1 / np.fmax(share_of_days_used, 1e-3)), 1, 14)
     unit = np.fmax(_portion(use / coverage), np.fmax(2 * panel.values["error"], 1))
     return [Signal(_USE, use, coverage, unit, rhythm)]
@@ -40,10 +40,10 @@ def _portion(use: Floats) -> Floats:
     for lag in (1, 7):
         change = np.abs(use - earlier(use, lag))
         typical = trailing_quantile(np.where(change > 0, change, np.nan), 0.6, _HABIT_DAYS, 0)
-        days, share_changed, _ = trailing_moments(np.sign(change), _HABIT_DAYS, 0)
+        days, share_changed = trailing_means(np.sign(change), _HABIT_DAYS, 0)
         variance = np.where(share_changed > 0, typical**2 * share_changed / 2, 0)
         variances.append(np.where(days >= lag, variance, np.nan))
-    _, mean, _ = trailing_moments(use, _HABIT_DAYS, 0)
+    _, mean = trailing_means(use, _HABIT_DAYS, 0)
     return divide(np.fmin(*variances), mean)
 
 
