@@ -60,7 +60,7 @@ def scan(
         frames = []
         for days in job.parts:
             begin(f"Fitting for {days}")
-            job.models.prepare_all(days.first)
+            job.fit(days)
             begin(f"Judging {days}")
             frames.append(job.verdicts(days))
         verdicts = pd.concat(frames).sort_values(["series", "day"], kind="stable")

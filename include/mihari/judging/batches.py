@@ -8,6 +8,7 @@ series is in. A small monitor is its own pool.
 import math
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -47,7 +48,6 @@ class Batches:
         self._present: Bools = np.asarray(self._everyone.reported.any(axis=1))
         self._unloaded = unloaded_cells(self._everyone, monitor)
         self._pool = self._drawn_pool()
-        self._numbers = batch_numbers(monitor, roster.names, self.count)
 
     @property
     def reporting(self) -> int:
@@ -60,6 +60,10 @@ class Batches:
 
     def block_of(self, series: Collection[str]) -> Block:
         return self._block(self._roster.among(series), 0)
+
+    @cached_property
+    def _numbers(self) -> Ints:
+        return batch_numbers(self._roster.monitor, self._roster.names, self.count)
 
     def _block(self, own: Bools, number: int) -> Block:
         monitor, everyone = self._roster.monitor, self._everyone

@@ -16,7 +16,6 @@ from mihari.judging.block import rows_within
 from mihari.kinds.panel import Panel
 from mihari.periods import Periods
 
-_ROWS_AT_A_TIME = 2**20
 # More than any model learns from.
 _SAMPLED_SERIES = 1000
 
@@ -36,6 +35,8 @@ class Roster:
         order = np.argsort(names)
         self.names: NDArray[np.object_] = names[order]
         self._places = np.argsort(order).astype(np.int32)[series.codes]
+        codes, times = pd.factorize(rows["time"])
+        self._time_codes, self._times = codes.astype(np.int32), pd.DataFrame({"time": times})
         # A sparse matrix of series by rows is built by a counting sort, in linear time.
         cells = self._places, np.arange(len(rows), dtype=np.int32)
         self._index = csr_array((np.ones(len(rows), bool), cells), (len(names), len(rows)))
@@ -50,13 +51,13 @@ class Roster:
     def attendance(self, days: DayRange) -> Panel:
         """A panel of every series that says who reported when, and has no values."""
         periods = Periods(days, self.monitor.timezone, self.monitor.grain)
-        reported = np.zeros((len(self.names), len(periods)), bool)
-        for start in range(0, len(self.rows), _ROWS_AT_A_TIME):
-            part = slice(start, start + _ROWS_AT_A_TIME)
-            keys = self.rows[["time"]].iloc[part].assign(place=self._places[part])
-            keys = rows_within(self.monitor, keys, days)
-            reported[keys["place"], periods.locate(keys["time"])] = True
-        return Panel(self.names, periods, reported, {})
+        inside = rows_within(self.monitor, self._times, days)
+        # Rows of other days go to a spare last column.
+        period = np.full(len(self._times), len(periods), np.int32)
+        period[inside.index] = periods.locate(inside["time"])
+        reported = np.zeros((len(self.names), len(periods) + 1), bool)
+        reported[self._places, period[self._time_codes]] = True
+        return Panel(self.names, periods, reported[:, :-1], {})
 
     def sample(self, days: DayRange, labelled: Collection[str]) -> pd.DataFrame:
         """Rows to learn from: of the labelled series, and of the lowest lots that `days` have."""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
+from threading import Lock
 from typing import Generic, NamedTuple, TypeVar
 
 import pandas as pd
@@ -45,6 +46,9 @@ class Learner:
 
     def __post_init__(self) -> None:
         self.past = lru_cache(maxsize=2)(self._past)
+        # Threads may fit side by side. One that needs what another is making waits for it.
+        self._fitting: dict[tuple[str, str, date], Lock] = {}
+        self._reading = Lock()
         self._settled: dict[tuple[str, str, date], tuple[ModelRecord, object]] = {}
 
     def model(self, recipe: Recipe[Model], day: date) -> Model | None:
@@ -64,9 +68,10 @@ class Learner:
 
     def _at(self, recipe: Recipe[Model], day: date) -> tuple[ModelRecord, Model | None]:
         key = recipe.name, recipe.variant, day
-        if key not in self._settled:
-            self._settled[key] = self._settle(recipe, day)
-            self._report(self._settled[key][0])
+        with self._fitting.setdefault(key, Lock()):
+            if key not in self._settled:
+                self._settled[key] = self._settle(recipe, day)
+                self._report(self._settled[key][0])
         return self._settled[key]  # type: ignore[return-value]
 
     def _settle(self, recipe: Recipe[Model], day: date) -> tuple[ModelRecord, Model | None]:
@@ -86,7 +91,8 @@ class Learner:
     def _fit(self, recipe: Recipe[Model], day: date) -> tuple[bytes, ModelRecord]:
         record = ModelRecord(recipe.name, day, recipe.family)
         try:
-            past = self.past(day)
+            with self._reading:
+                past = self.past(day)
             if past is None or (span := past.span) is None:
                 raise TooLittleHistoryError("no period before the boundary could be judged")
             fit = recipe.fit(past)

@@ -34,12 +34,6 @@ class Models:
             self.tuning(day)
         self.detectors(family, day)
 
-    def prepare_all(self, day: date) -> None:
-        families = self.learner.monitor.families
-        for family in families:
-            self.prepare(family, day)
-        self.combiner(families, day)
-
     def tuning(self, day: date) -> Tuning:
         every = self.learner.monitor.learning.every_days
         recipe = Recipe("tuning", "ewm", every, tune, Tuning.load)

@@ -13,6 +13,8 @@ from mihari.reports.page import render_page
 from mihari.reports.series_charts import Chart, series_charts
 
 CHARTED_SERIES = 50
+# A longer table is slow to open, and verdicts.csv has every series.
+_LISTED_SERIES = 1000
 _LISTED_ALERTS = 40
 
 
@@ -66,7 +68,7 @@ def _entries(in_order: pd.DataFrame) -> list[Entry]:
             alerts.get(top["series"], 0),
             summary(top) if top["alert"] else _in_words(top["status"]),
         )
-        for top in in_order.drop_duplicates("series").to_dict("records")
+        for top in in_order.drop_duplicates("series")[:_LISTED_SERIES].to_dict("records")
     ]
 
 
@@ -96,6 +98,7 @@ def _totals(verdicts: pd.DataFrame) -> dict[str, Any]:
     return {
         "span": " to ".join(dict.fromkeys(period(end(times)) for end in (min, max) if times)),
         "unit": "hour" if times and "T" in times[0] else "day",
+        "series": verdicts["series"].nunique(),
         "judged": int(judged.sum()),
         "alerts": int(verdicts["alert"].sum()),
         "alerting": verdicts.loc[verdicts["alert"], "series"].nunique(),

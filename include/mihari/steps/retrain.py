@@ -30,7 +30,9 @@ def retrain_all(run: Run) -> None:
     """Boundary by boundary, so that all the models of one share its history and its drill."""
     models = models_of(run)
     for days in run.days.split(BLOCK_DAYS):
-        models.prepare_all(days.first)
+        for family in run.monitor.families:
+            models.prepare(family, days.first)
+        models.combiner(run.monitor.families, days.first)
 
 
 def models_of(run: Run) -> Models:

@@ -6,11 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
+from itertools import chain
 
 import pandas as pd
 
 from mihari.config.monitor import Monitor
 from mihari.days import DayRange
+from mihari.detectors import create
 from mihari.judging.bands import bands
 from mihari.judging.batches import Batches
 from mihari.judging.block import BLOCK_DAYS, Block
@@ -19,6 +21,7 @@ from mihari.judging.roster import Roster
 from mihari.judging.verdicts import draft_verdicts
 from mihari.kinds.registry import KINDS
 from mihari.learning.learner import Learner
+from mihari.learning.members import members_of
 from mihari.learning.models import Models
 from mihari.periods import Periods
 
@@ -46,9 +49,22 @@ class Scan:
         """The days to judge, block by block."""
         return list(DayRange(self._periods.dates[self._first], self._whole.last).split(BLOCK_DAYS))
 
+    def fit(self, part: DayRange) -> None:
+        """The networks take as long as all the rest, so they get a thread of their own."""
+        models, families = self.models, self.monitor.families
+        # This imports their libraries, which two threads cannot safely do at once.
+        for name in chain.from_iterable(map(members_of, families)):
+            create(name)
+        with ThreadPoolExecutor(1) as thread:
+            jobs = [thread.submit(models.prepare, f, part.first) for f in families if f == "neural"]
+            for family in (family for family in families if family != "neural"):
+                models.prepare(family, part.first)
+            models.combiner(families, part.first)
+            for job in jobs:
+                job.result()
+
     def verdicts(self, part: DayRange) -> pd.DataFrame:
-        # Threads only read models, so all are fitted first.
-        self.models.prepare_all(part.first)
+        self.fit(part)
         batches = Batches(self._roster, part)
         with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as threads:
             drafts = threads.map(lambda n: self._draft(batches.block(n)), range(batches.count))
@@ -63,7 +79,8 @@ class Scan:
 
     @cached_property
     def models(self) -> Models:
-        return Models(Learner(self.monitor, lambda days: self._roster.sample(days, ())))
+        roster = self._roster
+        return Models(Learner(self.monitor, lambda days: roster.sample(days, ())))
 
     def _draft(self, block: Block) -> pd.DataFrame:
         scores = {family: self.models.scores(block, family) for family in self.monitor.families}
