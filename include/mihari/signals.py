@@ -35,7 +35,8 @@ class Traits:
     pauses: bool = False
     # The smallest and largest factor that the move shared by all series may explain.
     shared: tuple[float, float] = (1.0, 1.0)
-    # Whether the two most alike siblings may explain a move too, as the mats of one shop do.
+    # Whether siblings fall into groups that move apart, as the mats of different shops do. The two
+    # most alike then explain a move too, and a day on which siblings disagree has a wider band.
     twins: bool = False
     # How much a fall and a rise of the amount matter, from 0 to 1.
     concern: tuple[float, float] = (1.0, 1.0)

@@ -7,9 +7,11 @@ it as far as it has followed such moves before.
 import numpy as np
 
 from mihari.arrays import Floats, Ints, kernel
+from mihari.trailing import quantile_of_sorted
 
 _LEAST_SIBLINGS = 3
 _MEMORY = 0.98
+_LEAST_FOR_QUARTILES, _NORMAL_QUARTILE_GAP, _MOST_DISCORD = 12, 1.35, 3.0
 
 
 def shared_factors(errors: Floats, variance: Floats, pool: int, itself: Ints) -> Floats:
@@ -18,6 +20,22 @@ def shared_factors(errors: Floats, variance: Floats, pool: int, itself: Ints) ->
     The first `pool` rows are the siblings. `itself` is each row's place among them, or -1.
     """
     return np.exp(_follow(errors, variance, _moves(errors[:pool], variance[:pool])[itself]))
+
+
+@kernel
+def discord_of(deviations: Floats) -> Floats:
+    """For each period, how many times further apart than usual the middle half of siblings lie.
+
+    A move that they all make together is no discord, so it is not hidden by this.
+    """
+    found = np.ones(deviations.shape[1])
+    for t in range(len(found)):
+        known = np.sort(deviations[:, t][~np.isnan(deviations[:, t])])
+        n = len(known)
+        if n >= _LEAST_FOR_QUARTILES:
+            gap = quantile_of_sorted(known, n, 0.75) - quantile_of_sorted(known, n, 0.25)
+            found[t] = min(max(gap / _NORMAL_QUARTILE_GAP, 1.0), _MOST_DISCORD)
+    return found
 
 
 @kernel

@@ -83,7 +83,9 @@ def _scan(
                     )
                     mean, noise = usual[runs] * weight, (unit[row, u], spread[row, u])
                     periods_in = weight**2 / squares
-                    zs[runs] = _summed(total, mean, *noise, periods_in, levels.gain[row, u], counted)
+                    zs[runs] = _summed(
+                        total, mean, *noise, periods_in, levels.gain[row, u], counted
+                    )
                 runs += 1
                 if levels.changed[row, u]:
                     break
