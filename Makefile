@@ -11,7 +11,7 @@ COMPILED := .venv/.compiled
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 EXPORT := $(UV) export --quiet --locked --no-dev --all-extras --no-emit-project --no-hashes --no-annotate
 
-.PHONY: help setup demo up compose test test-browser test-services test-packaging lint requirements
+.PHONY: help setup demo up compose test test-browser test-services test-packaging lint bench requirements
 .DELETE_ON_ERROR:
 
 help: ## List the targets
@@ -46,6 +46,11 @@ lint: $(INSTALLED) ## Check style, types, import rules and requirements.txt
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	@$(EXPORT) | diff requirements.txt - || { echo "Run 'make requirements'." >&2; exit 1; }
+
+bench: $(COMPILED) ## Time a scan beside PyOD and Prophet, and a replay (or PARTS="scan mats serve")
+	$(UV) sync --quiet --frozen --inexact --all-extras --group bench
+	@missed=0; for part in $(or $(PARTS),scan replay); do \
+		$(BIN)/python -m benchmarks.$$part || missed=1; echo; done; exit $$missed
 
 requirements: $(UV) ## Update uv.lock and requirements.txt after a change to pyproject.toml
 	$(UV) lock

@@ -5,11 +5,13 @@ Otherwise the first run's tasks all compile the same code at the same time.
 
 from datetime import date
 
+from mihari.config.families import FAMILIES, LEARNED_FAMILIES
 from mihari.config.layouts import KindName
 from mihari.config.monitor import Grain, Monitor
 from mihari.days import DayRange
 
-_DAYS = DayRange(date(2026, 1, 19), date(2026, 3, 15))
+# Just enough history for a combiner to be fitted.
+_DAYS = DayRange(date(2025, 8, 18), date(2026, 2, 24))
 
 
 def main() -> None:
@@ -20,18 +22,21 @@ def main() -> None:
     from mihari.simulation.mats import simulate_mats
     from mihari.steps.scan import Scan
 
-    mats = simulate_mats(_DAYS, 2).rows
+    mats = simulate_mats(_DAYS, 5, readings_per_day=4).rows
     metrics = mats.rename(columns={"weight_g": "value"})
     cases: list[tuple[KindName, Grain, pd.DataFrame]] = [
-        ("ads", "day", simulate_ads(_DAYS, 2).rows),
+        ("ads", "day", simulate_ads(_DAYS, 5).rows),
         ("mats", "day", mats),
         ("metrics", "hour", metrics),
     ]
     for kind, grain, rows in cases:
         print(f"Compiling for {kind} ...", flush=True)
         keys = {"name": kind, "kind": kind, "grain": grain, "source": {"table": kind}}
-        scan = Scan(Monitor.model_validate(keys), rows, last=1)
+        # Learned detectors are slow to fit, and have no kernels of their own.
+        families = [family for family in FAMILIES if family not in LEARNED_FAMILIES]
+        scan = Scan(Monitor.model_validate(keys | {"families": families}), rows, last=2)
         scan.verdicts(scan.parts[-1])
+        scan.bands(list(rows["series"][:1]))
     compile_kernels()
 
 
