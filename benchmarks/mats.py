@@ -6,7 +6,9 @@ The file is in order of time, as a warehouse's would be, so no mat is complete b
 """
 
 import argparse
-import os
+import math
+import resource
+import subprocess
 import sys
 import tempfile
 import time
@@ -31,7 +33,8 @@ MIHARI = [sys.executable, "-c", "from mihari.cli.app import main; main()"]
 def copied(rows: pd.DataFrame, mats: int) -> pd.DataFrame:
     """In order of time, with the plain column names."""
     place = rows["series"].cat.codes.to_numpy(int)
-    source, copy = np.divmod(np.arange(len(rows) * -(-mats // SIMULATED)), -(-mats // SIMULATED))
+    copies = math.ceil(mats / SIMULATED)
+    source, copy = np.divmod(np.arange(len(rows) * copies), copies)
     number, weights = copy * SIMULATED + place[source], rows["weight_g"].to_numpy()[source]
     columns = {
         "mat_id": pd.Categorical.from_codes(number % mats, [f"mat {n}" for n in range(mats)]),
@@ -66,10 +69,8 @@ def main() -> None:
         readings = write_mats(file, size.mats, days)
         command = [*MIHARI, "scan", str(file), "--kind", "mats", "--out", folder]
         began = time.perf_counter()
-        _, status, usage = os.wait4(os.posix_spawn(command[0], command, os.environ), 0)
-        seconds = time.perf_counter() - began
-        if status:
-            sys.exit("mihari scan failed")
+        subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+        seconds, usage = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
         verdicts = pd.read_csv(Path(folder, "verdicts.csv"))
     peak = usage.ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20)
     print(f"{readings:,} readings of {size.mats:,} mats to {len(verdicts):,} verdicts")

@@ -12,6 +12,10 @@ source:
 mats:
   error_g: 10 # a smaller change is noise, not use
 
+# A second DAG that looks for theft within the day. `mihari serve` does that at each reading.
+# intraday:
+#   schedule: "*/15 * * * *"
+
 # Rules always alert, whatever the detectors say.
 rules:
   - days_without_use: 21

@@ -36,6 +36,7 @@ def test_this_project_has_sound_monitors_and_the_loaders_that_init_writes():
 
 
 def test_the_tasks_and_their_order(dag):
+    for_mats = {"baselines": {"publish"}} if dag.dag_id == "mats_daily" else {}
     assert {task.task_id: task.upstream_task_ids for task in dag.tasks} == {
         "wait_for_data": set(),
         "extract": {"wait_for_data"},
@@ -47,7 +48,8 @@ def test_the_tasks_and_their_order(dag):
         "notify_slack": {"publish"},
         "notify_email": {"publish"},
         "prune": {"publish"},
-        "watcher": {"notify_slack", "notify_email", "prune"},
+        **for_mats,
+        "watcher": {"notify_slack", "notify_email", "prune", *for_mats},
     }
 
 
@@ -105,6 +107,19 @@ def test_a_broken_monitor_is_named_and_the_others_are_built(tmp_path, text, prob
     (tmp_path / "bad.yaml").write_text(f"kind: ads\nsource: {{table: ads}}\n{text}\n")
     assert [dag.dag_id for dag in build_dags(tmp_path)] == ["good_daily"]
     with pytest.raises(MihariError, match=problem):
+        report_broken_monitors(tmp_path)
+
+
+def test_a_mats_monitor_with_an_intraday_schedule_has_a_second_dag(tmp_path):
+    monitor = "kind: mats\nsource: {table: mats}\nintraday: {schedule: '%s'}"
+    (tmp_path / "shop.yaml").write_text(monitor % "*/15 * * * *")
+    (tmp_path / "typo.yaml").write_text(monitor % "often")
+    daily, intraday = build_dags(tmp_path)
+    assert (daily.dag_id, intraday.dag_id) == ("shop_daily", "shop_intraday")
+    assert (intraday.catchup, intraday.max_active_runs) == (False, 1)
+    assert [task.task_id for task in intraday.leaves] == ["watcher"]
+    assert " at 0x" not in str(DagSerialization.to_dict(intraday))
+    with pytest.raises(MihariError, match=r"'typo': intraday\.schedule: 'often'"):
         report_broken_monitors(tmp_path)
 
 

@@ -159,3 +159,17 @@ def test_bad_input_fails_at_once_and_the_team_is_told_why(project, slack, smtp):
     for (text,) in (slack.texts, smtp.texts):
         assert "absent" in text
     assert open_results(project.settings).verdicts("unloaded").empty
+
+
+def test_the_intraday_dag_announces_a_box_that_stays_off(project, slack):
+    monitors, now = project.folder / "include" / "monitors", datetime.now(UTC)
+    readings = [f"a,{now - timedelta(minutes=ago)},{g}" for ago, g in ((50, 900), (40, 0), (5, 0))]
+    (monitors / "shop.csv").write_text("\n".join(["mat_id,measured_at,weight_g", *readings]))
+    (monitors / "shop.yaml").write_text(
+        "kind: mats\nsource: {file: shop.csv}\nslack: {connection: test_slack}\n"
+        "intraday: {schedule: '*/15 * * * *'}"
+    )
+    project.airflow("dags", "test", "shop_intraday", servers=[slack])
+    assert project.query("SELECT state FROM dag_run WHERE dag_id LIKE 'shop%'") == [("success",)]
+    [text] = slack.texts
+    assert "it held 900 g before" in text

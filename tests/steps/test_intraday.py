@@ -51,6 +51,36 @@ def test_a_removed_box_is_announced_once(bakery, slack):
     assert bakery.daily() == "already_delivered"
 
 
+def test_a_box_that_came_back_is_news_again_when_it_goes_again(bakery, slack):
+    rows = lifted(lifted(healthy_rows(), at("09"), at("11")), at("18"), at("00", 2))
+    for clock, sent in (("11", 1), ("17", 1), ("20", 2), ("23", 2)):
+        look(bakery, rows, at(clock))
+        assert len(slack.messages) == sent
+    assert "empty since 18:" in slack.texts[1]
+    bakery.load(rows)
+    assert bakery.daily() == "already_delivered"
+
+
+def test_what_the_daily_run_announced_first_is_not_announced_again(bakery, slack):
+    rows = lifted(robbed(healthy_rows(), at("11"), 5000, "Butter"), at("14"), at("00", 2))
+    bakery.load(rows)
+    assert bakery.daily() == "sent"
+    look(bakery, rows, at("09", 1))
+    assert ([one.alerts for one in bakery.incidents], len(slack.messages)) == ([2, 2], 1)
+
+
+def test_a_theft_does_not_hide_in_an_incident_that_is_about_to_end(bakery, slack):
+    rows = robbed(healthy_rows(), at("03", -1), 900)
+    look(bakery, rows, at("04", -1))
+    rows = robbed(rows, at("03", 1), 900)
+    look(bakery, rows, at("04", 1))
+    assert ["1 finding" in text for text in slack.texts] == [True, True]
+    bakery.daily()
+    ends = [(incident.state, incident.ended) for incident in bakery.incidents]
+    assert ends == [("open", None), ("resolved", "2026-03-11")]
+    assert [text.count("resolved") for text in slack.texts] == [0, 0, 1]
+
+
 def test_a_worse_loss_that_only_the_daily_run_sees_is_announced(bakery, slack):
     rows = robbed(robbed(healthy_rows(), at("03"), 800), at("20"), 9000)
     look(bakery, rows, at("04"))

@@ -81,6 +81,9 @@ def _is_worse(alert: Alert, shown: list[Told], monitor: Monitor) -> bool:
     new_fault = alert.reason not in {told.reason for told in shown}
     if new_fault and severity(alert.reason, monitor) == "critical":
         return True
+    # Within a day, each spell with the box off is news, unless the daily run has told of it.
+    if alert.reason == "removed" and "T" in alert.time:
+        return (str(alert.day), "removed") not in {(told.time, told.reason) for told in shown}
     if is_rule(alert.reason, monitor):
         alike = [told for told in shown if told.reason == alert.reason]
     else:

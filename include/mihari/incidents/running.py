@@ -38,9 +38,15 @@ def revised(known: Sequence[Alert], outcome: Outcome, zone: ZoneInfo) -> list[Al
         return wall_clock(outcome.first, zone) < alert.time <= wall_clock(outcome.last, zone)
 
     kept = [alert for alert in known if not is_refuted(alert)]
+    spells = 0
     for alert in outcome.alerts:
         alike = [one.loss for one in kept if one.reason == alert.reason]
-        is_new = alert.time not in {one.time for one in kept}
-        if is_new and (not alike or is_worse(alert.reason, alert.loss, alike)):
+        if alert.reason == "removed":
+            # Counted, since a late reading can change the time at which a spell became overdue.
+            spells += 1
+            is_news = spells > len(alike)
+        else:
+            is_news = not alike or is_worse(alert.reason, alert.loss, alike)
+        if is_news and alert.time not in {one.time for one in kept}:
             kept.append(alert)
     return kept

@@ -39,6 +39,10 @@ def spans(judged: Iterable[Alert | Healthy], latest: date) -> Iterator[Span]:
         if alerts and (lapsed := _lapse(alerts, period.day)):
             yield Span(alerts, None, lapsed)
             alerts = []
+        # An alert raised today must not hide in an incident that yesterday's verdict may yet end.
+        if alerts and (before := period.day - timedelta(1)) > max(latest, alerts[-1].day):
+            yield Span(alerts, None, before)
+            alerts = []
         if isinstance(period, Alert):
             alerts.append(period)
         elif alerts:

@@ -57,7 +57,7 @@ def seen_on(
     count, on = np.searchsorted(times, end), weights > OFF_ERRORS * error
     first = times[np.argmax(on)] if on.any() else np.inf
     latest = times[count - 1] if count else -np.inf
-    before = times[max(np.searchsorted(times, start) - 1, 0)] if count else start
+    before = times[max(int(np.searchsorted(times, start)) - 1, 0)] if count else start
     off = len(on) > 0 and not on[-1]
     off_overdue = spells[-1, 1] if off and not np.isnan(spells[-1, 1]) else 0.0
     hours = (before - start) / HOUR, (latest - start) / HOUR

@@ -16,10 +16,10 @@ from mihari.config.monitor import Monitor
 from mihari.days import DayRange
 from mihari.incidents.alert import Alert
 from mihari.incidents.running import Outcome, wall_clock
-from mihari.intraday import wording
 from mihari.intraday.baselines import Baselines
 from mihari.intraday.events import HOUR, Seen, seen_on
 from mihari.intraday.excess import Outlook, between, excesses
+from mihari.intraday.wording import Words
 from mihari.kinds.mats.handling import MOMENT
 
 # A reading may be dated this many seconds ahead, since a mat's clock drifts.
@@ -96,7 +96,7 @@ class _DayJudge:
         seen = seen_on(times, weights, *self.span, *limits)
         if not seen.latest >= self.span[0]:
             return None
-        words = wording.Words(self.monitor, series, self.day)
+        words = Words(self.monitor, series, self.day)
         removals = [words.removal(*spell) for spell in seen.overdue.tolist()]
         refuted = [] if removals else ["removed"]
         outlook, found, expected = self.outlooks.get(series), [], None
@@ -108,11 +108,11 @@ class _DayJudge:
         outcome = Outcome(series, self.day, [*removals, *found], refuted, seen.first, seen.latest)
         return self._running(seen, removals, found, expected), outcome
 
-    def _excess(self, words: wording.Words, row: list[float], *readings: Floats) -> Alert:
+    def _excess(self, words: Words, row: list[float], times: Floats, weights: Floats) -> Alert:
         start, end = (round(self.span[0] + hours * HOUR, 3) for hours in row[:2])
-        times, weights = readings
         left = weights[np.searchsorted(times, end + 1e-3) - 1]
-        return words.excess(start, end, *row[2:], left=left)
+        grams, expected, score = row[2:]
+        return words.excess(start, end, grams, expected, score, left)
 
     def _running(
         self, seen: Seen, removals: list[Alert], found: list[Alert], expected: float | None
