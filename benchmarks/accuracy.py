@@ -105,7 +105,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help=f"holds any of {ADS}, {BAKERY}, {RESTAURANT}")
     parser.add_argument("--tables", nargs="+", choices=_TABLES, default=_TABLES)
     parser.add_argument("--faults", type=int, default=1500, help="to plant, if there is room")
-    parser.add_argument("--prophet-series", type=int, default=4)
+    parser.add_argument("--prophet-series", type=int, default=7)
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     contests = [Contest.on(data, given.faults, given.seed) for data in public_data(given.folder)]

@@ -113,4 +113,4 @@ class Trial:
     def f1(self, flags: Bools) -> Tally:
         """2 × hits / (flags + faults), by cell."""
         fault = self.incident >= 0
-        return Tally(self.days, 2.0 * (flags & fault), flags.astype(float) + fault)
+        return Tally(self.days, np.where(flags & fault, 2.0, 0.0), flags.astype(float) + fault)

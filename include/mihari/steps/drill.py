@@ -11,6 +11,7 @@ from mihari.config.monitor import Monitor
 from mihari.days import DayRange
 from mihari.errors import MihariError
 from mihari.judging.block import days_needed, rows_within
+from mihari.judging.families import FamilyScores
 from mihari.kinds.registry import KINDS
 from mihari.learning.drill_outcome import DrillOutcome
 from mihari.learning.forward import ForwardDrill
@@ -105,7 +106,7 @@ class History:
         for part in forward.parts:
             on_part(part)
             stage = forward.stage(part)
-            scores = {
+            scores: dict[str, FamilyScores] = {
                 family: models.scores(stage.block, family) for family in self.monitor.families
             }
             score = models.verdict_score(stage.block, scores)
