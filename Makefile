@@ -35,7 +35,7 @@ test-browser: $(COMPILED) ## Drive the page in Chromium, against a real Airflow
 	$(ONE_THREAD) $(BIN)/pytest -m browser tests/browser
 
 test-services: $(COMPILED) ## Test on database servers and a Celery cluster (SLOW=1 adds the faults)
-	$(ONE_THREAD) $(BIN)/pytest -m 'services$(if $(SLOW),, and not slow)' -n 2 --dist loadfile tests
+	$(ONE_THREAD) $(BIN)/pytest -m 'services$(if $(SLOW),, and not slow)' -n 2 --dist loadfile --no-loadscope-reorder tests
 
 test-packaging: $(INSTALLED) ## Install the wheel and the git URL elsewhere, and run a DAG from each
 	UV=$(abspath $(UV)) $(ONE_THREAD) $(BIN)/pytest -m packaging -n 2 tests/packaging
