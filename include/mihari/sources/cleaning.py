@@ -93,7 +93,8 @@ class Cleaner:
         nameless = among(series, [""]) | longer(series, limits.NAME_LENGTH)
         placed = rows["time"].notna().to_numpy() & ~nameless
         self._refuse_other_shapes(block, rows, wanted & placed)
-        rows.loc[bad, list(self.layout.numbers)] = np.nan
+        if bad.any():
+            rows.loc[bad, list(self.layout.numbers)] = np.nan
         rows["set_aside"] = bad
         if "currency" in self.columns.taken:
             rows["currency"] = read_key(self._cells(block, "currency"))

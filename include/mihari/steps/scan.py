@@ -62,6 +62,7 @@ class Scan:
             models.combiner(families, part.first)
             for job in jobs:
                 job.result()
+        models.learner.past.cache_clear()
 
     def verdicts(self, part: DayRange) -> pd.DataFrame:
         self.fit(part)

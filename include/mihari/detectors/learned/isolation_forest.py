@@ -15,11 +15,16 @@ columns. The score saturates: it tells far from normal, but hardly far from fart
 [False, True, True]
 """
 
+from threading import Lock
+
 import numpy as np
 from pydantic import PositiveInt
 from sklearn import ensemble
 
 from mihari.detectors.learned.algorithm import Algorithm, Arrays, Floats, Learned, Scorer
+
+# For each tree, scikit-learn swaps the warning filters of the whole process.
+_ONE_AT_A_TIME = Lock()
 
 
 class IsolationForest(Algorithm):
@@ -31,13 +36,15 @@ class IsolationForest(Algorithm):
 
     def scorer(self, arrays: Arrays) -> Scorer:
         forest = ensemble.IsolationForest(n_estimators=self.trees, random_state=self.seed)
-        forest.fit(arrays["rows"])
+        with _ONE_AT_A_TIME:
+            forest.fit(arrays["rows"])
         usual_depth = _usual_depth(forest.max_samples_)
         low, high = arrays["rows"].min(axis=0), arrays["rows"].max(axis=0)
         span = max((high - low).sum(), 1.0)
 
         def score(rows: Floats) -> Floats:
-            depth = -np.log2(-forest.score_samples(rows)) * usual_depth
+            with _ONE_AT_A_TIME:
+                depth = -np.log2(-forest.score_samples(rows)) * usual_depth
             gap = np.abs(rows - np.clip(rows, low, high)).sum(axis=1)
             scores: Floats = np.exp2(-_shortened(depth, gap / (gap + span)) / usual_depth)
             return scores
