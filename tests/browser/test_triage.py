@@ -27,8 +27,9 @@ def test_a_false_alarm_and_alert_less_are_used_by_the_next_run(site, channel, wi
     expect(frame.locator("#sent")).to_contain_text("Announced · Slack")
     assert labels_on(site, "ads").empty
 
-    frame.get_by_role("button", name="False alarm").click()
+    frame.get_by_role("button", name="False alarm").dblclick()
     expect(frame.get_by_role("status")).to_contain_text("is marked as a false alarm")
+    assert labels_on(site, "ads")["author"].tolist() == ["aiko"]
     frame.get_by_role("link", name="Alert less").click()
     expect(frame.locator(".facts")).to_contain_text(re.compile(r"2\.33.*2\.58", re.S))
     frame.get_by_role("button", name="Save: alert less").click()

@@ -130,7 +130,8 @@ def test_the_environment_can_name_another_folder(tmp_path, monkeypatch):
 
 
 def test_parsing_imports_no_numeric_library():
-    program = "import runpy, sys; [runpy.run_path(p) for p in sys.argv[1:]]; print(*sys.modules)"
+    program = "import runpy, sys, mihari.orchestration.plugin\n"
+    program += "[runpy.run_path(p) for p in sys.argv[1:]]; print(*sys.modules)"
     command = [sys.executable, "-c", program, *STARTER.glob("dags/*.py")]
     imported = set(subprocess.check_output(command, text=True).split())
     assert "mihari.orchestration.builder" in imported

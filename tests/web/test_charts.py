@@ -84,8 +84,11 @@ def mat(bare):
     return lambda last=0: bare.get(PATHS.series("mats", "バター", "weights", last=ago(last))).json()
 
 
-def test_a_mats_readings_have_its_refills_lifts_and_silences(mat):
+def test_a_mats_readings_have_its_refills_lifts_and_silences(bare, mat):
     found = mat()
+    query = "select * from mats where measured_at >= :start and measured_at < :end"
+    bare.monitor("mats", timezone="Asia/Tokyo", source={"query": query})
+    assert mat() == found
     assert found["lifts"] == {"time": [f"{ago(1)} 05:00:00"], "weight": [-20]}
     assert found["refills"] == {"time": [f"{ago(1)} 12:00:00"], "weight": [9000], "added": [4000]}
     assert found["readings"]["weight"][-5:] == [9000, None, 8000, 8000, 8000]

@@ -1,13 +1,12 @@
 """A tally of each published day, so that a year's calendar need not read a year's verdicts."""
 
-from datetime import UTC, date, datetime
+from datetime import date
 from typing import NamedTuple
 
 from sqlalchemy import (
     Column,
     Connection,
     Date,
-    DateTime,
     Integer,
     Table,
     UnicodeText,
@@ -18,7 +17,6 @@ from sqlalchemy import (
 
 from mihari.days import DayRange
 from mihari.store.frames import rows_of
-from mihari.store.incident_tables import stored_time
 from mihari.store.tables import metadata, verdicts
 from mihari.store.types import Name
 
@@ -33,7 +31,6 @@ tallies = Table(
     Column("alerts", Integer, nullable=False),
     Column("missing_families", Name(255)),
     Column("run", UnicodeText),
-    Column("published_at", DateTime, nullable=False),
     mysql_charset="utf8mb4",
     mariadb_charset="utf8mb4",
 )
@@ -46,9 +43,8 @@ class Tally(NamedTuple):
     judged: int
     alerts: int
     missing_families: str | None
-    # The run that last published the day, and when, in UTC.
+    # The run that last published the day.
     run: str | None
-    published_at: datetime
 
 
 def tally_days(connection: Connection, monitor: str, days: DayRange, run: str | None) -> None:
@@ -66,7 +62,7 @@ def tally_days(connection: Connection, monitor: str, days: DayRange, run: str | 
         func.max(column.missing_families).label("missing_families"),
     )
     found = connection.execute(query.where(rows_of(verdicts, monitor, days)).group_by(column.day))
-    shared = {"monitor": monitor, "run": run, "published_at": stored_time(datetime.now(UTC))}
+    shared = {"monitor": monitor, "run": run}
     rows = [row._asdict() | shared for row in found]
     connection.execute(tallies.delete().where(rows_of(tallies, monitor, days)))
     if rows:

@@ -92,11 +92,16 @@ class DeliveryLog:
 
 def deliveries_of(database: ResultsDatabase, monitor: str, incident: int) -> list[Delivery]:
     """What was sent where about an incident and those that joined it, oldest first."""
-    query = (
-        select(*(deliveries.c[name] for name in Delivery._fields))
-        .select_from(_OF_INCIDENTS)
-        .where(deliveries.c.monitor == monitor, incident == SURVIVOR)
-        .order_by(deliveries.c.delivered_at, deliveries.c.channel, deliveries.c.id)
-    )
+    own = incidents.c.monitor == monitor
     with database.reading() as connection:
-        return [Delivery(*row) for row in connection.execute(query)]
+        # Those that joined it are of its series. Finding them first spares a long join.
+        series = connection.scalar(select(incidents.c.series).where(own).filter_by(id=incident))
+        joined = select(incidents.c.id).where(own, incident == SURVIVOR).filter_by(series=series)
+        query = select(*(deliveries.c[name] for name in Delivery._fields))
+        query = query.where(deliveries.c.monitor == monitor).order_by(deliveries.c.id)
+        found = [
+            Delivery(*row)
+            for number in connection.scalars(joined).all()
+            for row in connection.execute(query.filter_by(incident=number))
+        ]
+    return sorted(found, key=lambda one: (one.delivered_at, one.channel))

@@ -89,7 +89,7 @@ def label(
     with visit.results.database.reading() as connection:
         reviewed = visit.incident(connection, number)
     found, entry = reviewed.incident, reviewed.label_id
-    if entry is None or reviewed.judgement != label:
+    if entry is None or reviewed.label != label:
         entry = _label(action, found.series, DayRange(found.first_day, found.last_day), label)
     said = "real" if label == "real" else "a false alarm"
     return action.done(f"{_named(found.name)} is marked as {said}.", ("label", entry))

@@ -54,9 +54,15 @@
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () =>
     dispatchEvent(new Event("themechange")),
   );
-  addEventListener("submit", () =>
-    sessionStorage.setItem("mihari-scroll", JSON.stringify([location.pathname, scrollY])),
-  );
+  // A double click is one action.
+  let posting = false;
+  addEventListener("pageshow", () => (posting = false));
+  addEventListener("submit", (event) => {
+    if (event.target.method !== "post") return;
+    if (posting) event.preventDefault();
+    posting = true;
+    sessionStorage.setItem("mihari-scroll", JSON.stringify([location.pathname, scrollY]));
+  });
   addEventListener("DOMContentLoaded", () => {
     document.querySelectorAll("[data-roving]").forEach(rove);
     document.querySelectorAll(".notice").forEach(resume);

@@ -72,7 +72,6 @@ def upgrade() -> None:
         sa.Column("alerts", sa.Integer, nullable=False),
         sa.Column("missing_families", Name(255)),
         sa.Column("run", sa.UnicodeText),
-        sa.Column("published_at", sa.DateTime, nullable=False),
         **_OPTIONS,
     )
     op.create_table(
