@@ -5,12 +5,13 @@ PostgreSQL, Redis and S3.
 """
 
 import json
+import os
 import secrets
 import shutil
 import subprocess
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from unittest.mock import patch
 from zoneinfo import ZoneInfo
 
 import psutil
@@ -50,10 +51,13 @@ families: {families}
 learning: {{combiner: false}}
 source: {{connection: warehouse, table: {name}}}
 destination: {{connection: warehouse, table: {name}_verdicts}}
-slack: {slack}
+{own_keys}
 email: {{connection: test_smtp, to: [team@example.com]}}
 """
-_SLACK = {"ads": "{connection: test_slack}", "mats": "{connection: test_slack_bot, channel: stock}"}
+_OWN_KEYS = {
+    "ads": "slack: {connection: test_slack}",
+    "mats": "slack: {connection: test_slack_bot, channel: stock}\nshards: 2",
+}
 
 
 def ago(days):
@@ -113,12 +117,17 @@ class Cluster:
             yield cluster
 
     @property
+    def settings(self):
+        return Settings(self.folder, self.results_url, self.shared["MIHARI_OBJECTS_URL"])
+
+    @property
     def results(self):
-        return open_results(replace(Settings.at(self.folder), results_url=self.results_url))
+        return open_results(self.settings)
 
     def load(self, name, rows):
         monitor = load_monitor(self.folder / f"control/include/monitors/{name}.yaml")
-        load_rows(monitor, rows, None, self)
+        with patch.dict(os.environ, AWS_ENDPOINT_URL=self.s3.url):
+            load_rows(monitor, rows, self.settings, self)
 
     def engine(self, connection):
         return sa.create_engine(self.warehouse)
@@ -234,7 +243,7 @@ class Cluster:
             (machine / folder).mkdir(parents=True)
         (machine / "home/config/airflow_local_settings.py").write_text(_POLICY)
         for name, (kind, *families) in monitors.items():
-            own = {"name": name, "kind": kind, "families": families, "slack": _SLACK[kind]}
+            own = {"name": name, "kind": kind, "families": families, "own_keys": _OWN_KEYS[kind]}
             text = _MONITOR.format(zone=ZONE, due=_DUE, **own)
             (machine / f"include/monitors/{name}.yaml").write_text(text)
 
