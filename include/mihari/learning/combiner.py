@@ -25,7 +25,7 @@ from mihari.learning.views import Cells
 # The share of the false alarms that is kept for the surprise score.
 _FOR_SURPRISE = 0.1
 # Where a kind has odds, they count for this much of the learned score and the trees for the rest.
-_FOR_ODDS = 0.42
+_FOR_ODDS = 0.4
 # Until a monitor has a combiner, a surprise of 4 counts as one period in a hundred.
 _UNCALIBRATED = Calibration(np.zeros(1), np.zeros(1), np.log(99) / 4)
 # Beside untrained odds, its tail is taken as a power law, and a surprise of 9 alerts by itself.

@@ -20,7 +20,7 @@ from mihari.learning.truth import Truth
 
 _TRAINING_DAYS = {"day": 364, "hour": 84}
 _MOST_SERIES = {"day": 200, "hour": 40}
-_FAULTS = 2500
+_FAULTS = 4000
 # An excursion this many deviations out is taken for a fault that nobody labelled.
 _SUSPECT = 3.5
 FOLDS = 3

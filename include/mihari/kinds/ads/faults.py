@@ -29,8 +29,8 @@ def _overspend(strike: Strike) -> None:
 
 
 def _cpc_spike(strike: Strike) -> None:
-    """A bid is mistyped, or a rival enters the auction. A tight budget then buys fewer clicks."""
-    bought = strike.size ** -np.clip(2 * strike.variant - 0.5, 0, 1)
+    """A bid is mistyped, or a rival enters the auction. A tight budget may then buy less."""
+    bought = strike.size ** -np.clip(3 * strike.variant - 2, 0, 1)
     strike.scale("cost", strike.size * bought)
     strike.scale("impressions", bought)
     strike.scale("clicks", bought)

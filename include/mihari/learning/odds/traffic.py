@@ -11,7 +11,7 @@ import numpy as np
 from mihari.arrays import Floats, Ints
 from mihari.trailing import trailing_ewm
 
-_FREEDOM = 6
+_FREEDOM = 5
 # The chance that a fault goes on for a second period, and how much of it the forecast has
 # not yet followed by then.
 _GOES_ON, _LEFT_ON_SECOND = 0.5, 2 / 3
@@ -19,7 +19,7 @@ _GOES_ON, _LEFT_ON_SECOND = 0.5, 2 / 3
 _OWN_SHARE, _HALFLIFE = 0.8, 20.0
 _MOST_DEVIATIONS = 3
 # An effect that has to be x times as large is x to this power less likely.
-_STRETCH_COST = 6
+_STRETCH_COST = 5
 
 
 class Errors(NamedTuple):
