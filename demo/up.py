@@ -17,7 +17,7 @@ def main() -> None:
     print("Starting Airflow ...", flush=True)
     with running(environment(HOME, PROJECT), port) as airflow, suppress(KeyboardInterrupt):
         print(
-            f"\n  Open      {airflow.url}/dags\n"
+            f"\n  Open      {airflow.url}/plugin/mihari\n"
             f"  User      {USER}\n"
             f"  Password  {airflow.password}\n\n"
             "The DAGs come from include/monitors. Unpause one to run it on its schedule.\n"

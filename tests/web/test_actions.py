@@ -89,6 +89,10 @@ def test_the_preview_lists_what_a_step_changes(bare, direction, changed):
     assert [n for n in range(7) if str(ago(n)) in table] == changed
     assert feedback_of(bare.monitor(), bare.settings).empty
 
+    bare.post(PATHS.series("ads", "a", f"alert/{direction}"), steps="0")
+    back = PATHS.series("ads", "a", f"alert/{'more' if direction == 'less' else 'less'}")
+    assert str(ago(changed[0])) in bare.get(back).text.split('id="changed"')[1]
+
 
 def test_sensitivity_moves_one_step_for_each_preview_up_to_the_limit(page):
     def steps():

@@ -40,12 +40,10 @@ class Sensitivity:
 
 
 def changed(verdicts: Iterable[Verdict], now: Sensitivity, then: Sensitivity) -> list[Verdict]:
-    """The alerts that a higher threshold removes, or the quiet periods that a lower one adds."""
+    """The periods that alert at one of the two, whichever was in force when they were judged."""
     low, high = sorted((now.threshold, then.threshold))
     between = [one for one in verdicts if one.score is not None and low < one.score <= high]
-    if then.steps > now.steps:
-        return [one for one in between if not one.alert]
-    return [one for one in between if one.alert and not _stays(one, now.monitor)]
+    return [one for one in between if not (one.alert and _stays(one, now.monitor))]
 
 
 def _stays(alert: Verdict, monitor: Monitor) -> bool:

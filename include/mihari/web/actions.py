@@ -22,7 +22,7 @@ from mihari.web.signing import NOTICE_SECONDS, Notice
 from mihari.web.templating import paths_of
 from mihari.web.visit import NOTICE_COOKIE, MonitorVisit, Reading
 
-_NAME_LENGTH = 60
+_NAME_LENGTH = 40
 _UNDONE = {
     "label": "The label is taken back.",
     "feedback": "The sensitivity is as it was before.",

@@ -24,17 +24,16 @@
     return [first, first + span];
   }
 
-  // Room for all that was observed. A band that is now and then far wider does not set the scale.
+  // Room for all that was observed. A band that is far wider, as a CPA's can be, runs off the chart.
   function valueRange() {
     const seen = (values = []) =>
       values.filter((value, at) => value !== null && clocks[at] >= range[0] && clocks[at] <= range[1]);
-    const quantile = (values, share) =>
-      seen(values).sort((a, b) => a - b).filter((_, at, all) => at === Math.round(share * (all.length - 1)));
     const values = [signal.observed, signal.expected, signal.threshold].flatMap((one) => seen(one));
-    values.push(...quantile(signal.low, 0.1), ...quantile(signal.high, 0.9));
-    const reach = Math.max(...values) + (Math.max(...values) - Math.min(...values)) / 3;
-    values.push(...seen(signal.high).filter((value) => value <= reach));
     if (!values.length) return [0, 1];
+    const [low, high] = [Math.min(...values), Math.max(...values)];
+    const reach = Math.max(high - low, Math.abs(high) / 2);
+    const band = [...seen(signal.low), ...seen(signal.high)];
+    values.push(...band.filter((value) => value >= low - reach && value <= high + reach));
     const [least, most] = [Math.min(...values), Math.max(...values)];
     const bottom = least >= 0 && least <= 0.5 * most ? 0 : least;
     const margin = 0.06 * (most - bottom || Math.abs(most) || 1);
