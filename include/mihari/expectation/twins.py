@@ -35,4 +35,4 @@ def twin_factors(errors: Floats, variance: Floats, siblings: Siblings) -> Floats
     alike = np.take_along_axis(strength, twins, axis=1).min(axis=1) > _SIGNIFICANCE
     first, second = np.nan_to_num(errors[twins.T])
     agreed = np.clip(0, np.minimum(first, second), np.maximum(first, second))
-    return np.exp(agreed * alike[:, None])[source]
+    return np.asarray(np.exp(agreed * alike[:, None])[source])

@@ -52,7 +52,7 @@ class Block:
     @property
     def listed(self) -> Bools:
         """Series by the periods to be judged: the cells that get a verdict here."""
-        return (self.panel.age[:, self.start :] >= 0) & np.reshape(self.own, (-1, 1))
+        return np.asarray((self.panel.age[:, self.start :] >= 0) & np.reshape(self.own, (-1, 1)))
 
     @lazy
     def calendar(self) -> Calendar:

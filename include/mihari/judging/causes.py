@@ -78,8 +78,9 @@ def causes(monitor: Monitor, draft: pd.DataFrame) -> NDArray[np.object_]:
     phrases = KINDS[monitor.kind].CAUSES
     reported, alerting = draft["reported"].to_numpy(bool), draft["alerted"].notna().to_numpy()
     alerted, broke = (draft[name].to_numpy(object) for name in ("alerted", "broke"))
-    for key, rows in draft.groupby(["site", "time"]).indices.items():
-        site, alerts = cast(tuple[str, str], key)[0], rows[alerting[rows]]
+    groups = cast(dict[tuple[str, str], Ints], draft.groupby(["site", "time"]).indices)
+    for (site, _), rows in groups.items():
+        alerts = rows[alerting[rows]]
         if len(alerts) >= LEAST_SERIES:
             themes = [phrases.get(reason) for reason in alerted[alerts]]
             ((phrase, count),) = Counter(themes).most_common(1)

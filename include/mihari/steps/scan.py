@@ -28,7 +28,7 @@ from mihari.periods import Periods
 # Charts show at least this many days, however few were judged.
 _CHARTED_DAYS = 56
 # Each holds a batch in memory.
-_MOST_THREADS = 4
+_MOST_THREADS = 3
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,8 @@ class Scan:
         return Models(Learner(self.monitor, lambda days: roster.sample(days, ())))
 
     def _draft(self, block: Block) -> pd.DataFrame:
-        scores = {family: self.models.scores(block, family) for family in self.monitor.families}
+        families: tuple[str, ...] = self.monitor.families
+        scores = {family: self.models.scores(block, family) for family in families}
         return draft_verdicts(block, scores, self.models.verdict_score(block, scores))
 
     @cached_property
