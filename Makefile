@@ -47,9 +47,9 @@ lint: $(INSTALLED) ## Check style, types, import rules and requirements.txt
 	$(BIN)/lint-imports
 	@$(EXPORT) | diff requirements.txt - || { echo "Run 'make requirements'." >&2; exit 1; }
 
-bench: $(COMPILED) ## Time a scan beside PyOD and Prophet, and a replay (or PARTS="scan mats serve")
+bench: $(COMPILED) ## Time a scan beside PyOD and Prophet, a replay, mats and the server (or PARTS="scan mats")
 	$(UV) sync --quiet --frozen --inexact --all-extras --group bench
-	@missed=0; for part in $(or $(PARTS),scan replay); do \
+	@missed=0; for part in $(or $(PARTS),scan replay mats serve); do \
 		$(BIN)/python -m benchmarks.$$part || missed=1; echo; done; exit $$missed
 
 requirements: $(UV) ## Update uv.lock and requirements.txt after a change to pyproject.toml

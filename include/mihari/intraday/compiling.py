@@ -1,4 +1,4 @@
-"""Compiles or loads the kernels by running them on two readings, so that no request waits for that."""
+"""Compiles or loads the kernels on two readings, so that no request has to wait for that."""
 
 import numpy as np
 
