@@ -102,7 +102,7 @@ class PostgreSQL(SqlServer):
 
     def set_up(self):
         (self.folder / "password").write_text(self.password)
-        login = "--username=mihari", "--pwfile=password", "--auth=scram-sha-256"
+        login = "--username=mihari", "--pwfile=password", "--auth=md5"
         self._run("initdb", "data", *login, "--encoding=UTF8", "--no-locale", "--no-sync")
 
     @property
@@ -116,6 +116,10 @@ class PostgreSQL(SqlServer):
 
 class MariaDB(SqlServer):
     driver, first_database = "mysql+pymysql", "mysql"
+
+    def url(self, database):
+        # The driver would load the machine's certificates anew for each connection.
+        return f"{super().url(database)}?ssl_disabled=true"
 
     def set_up(self):
         self._run("mariadb-install-db", *self._options, "--skip-test-db")
