@@ -10,6 +10,7 @@ from mihari.arrays import Floats
 _SHARES = np.array([0.99, 0.8, 0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.0025])
 # A share is measured only if this many periods lie beyond it.
 _LEAST_BEYOND = 10
+_LEAST_SLOPE = 0.5
 
 
 class Calibration(NamedTuple):
@@ -32,7 +33,7 @@ class Calibration(NamedTuple):
         rarities = -logit(shares[first])
         tail = min(np.searchsorted(rarities, -logit(0.2)), max(len(scores) - 2, 0))
         measured = (rarities[-1] - rarities[tail]) / max(scores[-1] - scores[tail], 1e-9)
-        return cls(scores, rarities, slope or max(measured, 1.0))
+        return cls(scores, rarities, slope or max(measured, _LEAST_SLOPE))
 
     def rarity(self, score: Floats) -> Floats:
         outside = score - np.clip(score, self.scores[0], self.scores[-1])

@@ -1,4 +1,4 @@
-"""The verdict's score: a learned combiner, with the general surprise score beside it.
+"""The verdict's score: a learned score, with a general one beside it that no drill has shaped.
 
 Each is turned into its rarity among the monitor's own healthy periods. The two share the false
 alarms that are allowed, so a fault that was never drilled still alerts if it is far enough out.
@@ -6,7 +6,7 @@ alarms that are allowed, so a fault that was never drilled still alerts if it is
 
 import io
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -22,16 +22,34 @@ from mihari.learning.features import feature_table
 from mihari.learning.odds.model import Odds
 from mihari.learning.views import Cells
 
-# The share of the false alarms that is kept for the surprise score.
-_FOR_SURPRISE = 0.1
+# The share of the false alarms that is kept for the general score.
+_FOR_GENERAL = 0.15
 # Where a kind has odds, they count for this much of the learned score and the trees for the rest.
 _FOR_ODDS = 0.4
+# Trees are flat beyond their last cut. Some surprise is added to them, so that scores still rank.
+_SURPRISE_IN_LEARNED, _SURPRISE_IN_GENERAL = 0.3, 2.0
 # Until a monitor has a combiner, a surprise of 4 counts as one period in a hundred.
 _UNCALIBRATED = Calibration(np.zeros(1), np.zeros(1), np.log(99) / 4)
 # Beside untrained odds, its tail is taken as a power law, and a surprise of 9 alerts by itself.
-_HEAVY_TAILED = Calibration(np.log([10.0]), np.log([1100.0]), 3.0)
+_HEAVY_TAILED = Calibration(np.log([10.0]), np.log([700.0]), 3.0)
 # A period that is about as expected scores little more than its departure, whatever came before.
 _MOST_ABOVE_DEPARTURE = 0.5
+
+
+class Raw(NamedTuple):
+    """The two scores of some cells, before they are calibrated."""
+
+    learned: Floats
+    general: Floats
+
+    @classmethod
+    def of(cls, trees: Floats, surprising: Floats, odds: Floats | None) -> Self:
+        """Trees know what this monitor's health looks like. Odds know what faults look like."""
+        logged = np.log1p(surprising)
+        learned, general = trees + _SURPRISE_IN_LEARNED * logged, _SURPRISE_IN_GENERAL * logged
+        if odds is None:
+            return cls(learned, general)
+        return cls(learned + _FOR_ODDS * (odds[0] - trees), general + np.logaddexp(odds[1], 0))
 
 
 @dataclass(frozen=True)
@@ -41,22 +59,22 @@ class Combiner:
     # For each of LEARNED_FAMILIES, what its mean score is multiplied by and added to the trees'.
     weights: Floats
     learned: Calibration
-    # Of the logarithm of surprise, as real accounts have heavy tails.
     general: Calibration
     odds: Odds | None
 
-    def rarity(self, raw: Floats, surprising: Floats) -> Floats:
-        return _side_by_side(self.learned.rarity(raw), self.general.rarity(np.log1p(surprising)))
+    def rarity(self, raw: Raw) -> Floats:
+        return _side_by_side(self.learned.rarity(raw.learned), self.general.rarity(raw.general))
 
-    def raw(self, evidence: Evidence, scores: dict[str, FamilyScores]) -> Floats:
+    def raw(self, evidence: Evidence, scores: dict[str, FamilyScores]) -> Raw:
+        """For the judged cells."""
         judged = evidence.judged
-        raw = unsaturated(surprise(evidence, scores))
-        learned = any_fault(self.trees, feature_table(evidence, scores, judged).rows)
-        raw[judged] += with_odds(learned, self.odds, evidence, _judged_cells(evidence))
+        trees = any_fault(self.trees, feature_table(evidence, scores, judged).rows)
+        odds = self.odds and self.odds.of(evidence, _judged_cells(evidence))
+        learned, general = Raw.of(trees, surprise(evidence, scores)[judged], odds)
         for family, weight in zip(LEARNED_FAMILIES, self.weights, strict=True):
             if weight:
-                raw += weight * family_mean([found.score for found in scores[family].values()])
-        return raw
+                learned += weight * family_mean([s.score[judged] for s in scores[family].values()])
+        return Raw(learned, general)
 
     def to_bytes(self) -> bytes:
         content = io.BytesIO()
@@ -78,11 +96,12 @@ def verdict_score(
 ) -> Floats:
     """The normal deviate of the share of healthy series-days that would score as high."""
     evidence = block.evidence
-    surprising = surprise(evidence, scores)
-    if combiner is None:
-        rarity = _untrained_rarity(block, surprising)
-    else:
-        rarity = combiner.rarity(combiner.raw(evidence, scores), surprising)
+    rarity = np.full(evidence.judged.shape, np.nan)
+    rarity[evidence.judged] = (
+        combiner.rarity(combiner.raw(evidence, scores))
+        if combiner
+        else _untrained_rarity(block, surprise(evidence, scores)[evidence.judged])
+    )
     return capped(rarity, departure(evidence), evidence.periods.per_day)
 
 
@@ -90,13 +109,12 @@ def _untrained_rarity(block: Block, surprising: Floats) -> Floats:
     """Odds need no drills, and no more than exp(-x) of healthy periods can have log odds x."""
     if (odds := Odds.untrained(block)) is None:
         return _UNCALIBRATED.rarity(surprising)
-    general, learned = _HEAVY_TAILED.rarity(np.log1p(surprising)), np.full(surprising.shape, np.nan)
-    learned[block.evidence.judged] = odds.of(block.evidence, _judged_cells(block.evidence))
-    return _side_by_side(learned, general)
+    known, other = odds.of(block.evidence, _judged_cells(block.evidence))
+    return _side_by_side(known, np.maximum(other, _HEAVY_TAILED.rarity(np.log1p(surprising))))
 
 
 def _side_by_side(learned: Floats, general: Floats) -> Floats:
-    return np.maximum(learned + np.log(1 - _FOR_SURPRISE), general + np.log(_FOR_SURPRISE))
+    return np.maximum(learned + np.log(1 - _FOR_GENERAL), general + np.log(_FOR_GENERAL))
 
 
 def _judged_cells(evidence: Evidence) -> Cells:
@@ -109,18 +127,8 @@ def any_fault(models: list[Trees], rows: Floats) -> Floats:
     return np.asarray(np.logaddexp.reduce([trees.predict(rows) for trees in models]))
 
 
-def with_odds(trees: Floats, odds: Odds | None, evidence: Evidence, cells: Cells) -> Floats:
-    """The trees know what this monitor's health looks like. The odds know what faults look like."""
-    return trees if odds is None else trees + _FOR_ODDS * (odds.of(evidence, cells) - trees)
-
-
 def capped(rarity: Floats, departed: Floats, per_day: int) -> Floats:
     return np.minimum(as_deviate(rarity - np.log(per_day)), departed + _MOST_ABOVE_DEPARTURE)
-
-
-def unsaturated(surprising: Floats) -> Floats:
-    """Trees are flat beyond their last cut. This is added to them, so that scores still rank."""
-    return np.asarray(0.3 * np.log1p(surprising))
 
 
 def family_mean(normalised: list[Floats]) -> Floats:

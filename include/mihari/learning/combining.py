@@ -18,14 +18,7 @@ from mihari.learning.boosting import Binned, Trees, boost
 from mihari.learning.calibration import Calibration
 from mihari.learning.catches import catches, summary
 from mihari.learning.choosing import choose
-from mihari.learning.combiner import (
-    Combiner,
-    any_fault,
-    capped,
-    family_mean,
-    unsaturated,
-    with_odds,
-)
+from mihari.learning.combiner import Combiner, Raw, any_fault, capped, family_mean
 from mihari.learning.examples import Examples
 from mihari.learning.features import RESIDUALS, Table, feature_table
 from mihari.learning.odds.model import Odds
@@ -51,19 +44,22 @@ def fit_combiner(
     if (faults := len(past.drill.faults)) < _LEAST_FAULTS:
         raise TooLittleHistoryError(f"room for {faults} drills, and it takes {_LEAST_FAULTS}")
     fit = _Fit(past, series_scores(), Examples.of(past))
-    trees, raw = fit.cross_fitted()
-    odds = Odds.fit(past.block, past.usable & ~past.truth.fault)
-    raw = with_odds(raw, odds, past.drilled, fit.examples.cells) + unsaturated(fit.surprise)
-    weights = np.array([fit.weight_of(learned.get(family), raw) for family in LEARNED_FAMILIES])
+    cells, odds = fit.examples.cells, Odds.fit(past.block, past.usable & ~past.truth.fault)
+    trees, unseen = fit.cross_fitted()
+    raw = Raw.of(unseen, fit.surprise, odds and odds.of(past.drilled, cells))
+    weights = np.array([fit.weight_of(learned.get(f), raw.learned) for f in LEARNED_FAMILIES])
     for family, weight in zip(LEARNED_FAMILIES, weights, strict=True):
         if weight:
-            raw = raw + weight * family_mean(learned[family](past.drilled, fit.examples.cells))
+            raw.learned[:] += weight * family_mean(learned[family](past.drilled, cells))
     history, planted = fit.examples.history, fit.examples.planted >= 0
-    faulty, logged = _truly_faulty(past.evidence), np.log1p(fit.surprise)
-    # Both parts give log odds, and no more than exp(-x) of healthy periods can have odds x.
-    calibration = Calibration.of(raw[history], raw[planted], faulty, slope=1.0)
-    general = Calibration.of(logged[history], logged[planted], 0.0)
-    combiner = Combiner(trees, weights, calibration, general, odds)
+    faulty = _truly_faulty(past.evidence)
+    combiner = Combiner(
+        *(trees, weights),
+        # It is in log odds, and no more than exp(-x) of healthy periods can have log odds x.
+        Calibration.of(raw.learned[history], raw.learned[planted], faulty, slope=1.0),
+        Calibration.of(raw.general[history], raw.general[planted], faulty),
+        odds,
+    )
     return combiner, fit.metrics(combiner, raw)
 
 
@@ -131,7 +127,7 @@ class _Fit:
         tallies = {w: trial.caught(raw[wanted] + w * family_mean(found)) for w in _WEIGHTS}
         return choose(tallies, default=0.0).chosen
 
-    def metrics(self, combiner: Combiner, raw: Floats) -> dict[str, Any]:
+    def metrics(self, combiner: Combiner, raw: Raw) -> dict[str, Any]:
         past, truth = self.past, self.past.truth
         gains = dict.fromkeys([RESIDUALS, *self.scores], 0.0)
         by_feature = np.sum([trees.gain for trees in combiner.trees], axis=0)
@@ -146,10 +142,10 @@ class _Fit:
             "drill": self._drill(combiner, raw),
         }
 
-    def _drill(self, combiner: Combiner, raw: Floats) -> dict[str, Any]:
+    def _drill(self, combiner: Combiner, raw: Raw) -> dict[str, Any]:
         past, examples, cells = self.past, self.examples, self.examples.cells
         per_day = past.block.panel.periods.per_day
-        score = capped(combiner.rarity(raw, self.surprise), departure(past.drilled)[cells], per_day)
+        score = capped(combiner.rarity(raw), departure(past.drilled)[cells], per_day)
         alert = score > threshold(past.block.monitor.false_alarms_per_100)
         healthy = examples.history & ~examples.suspect
         rate = float(alert[healthy].mean())

@@ -1,40 +1,52 @@
 """What each fault does to the signals, found by planting it where there is no noise."""
 
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from mihari.arrays import Bools, Floats
 from mihari.days import DayRange
+from mihari.judging.block import Block
 from mihari.kinds.faults import Fault, Strike
-from mihari.kinds.kind import Kind
 from mihari.kinds.panel import Panel
 
 _SIZES = 16
 # Counts this large have no noise to speak of.
 _HUGE = 1e9
+_OTHER_FACTORS = (1 / 8, 1 / 3, 3.0)
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 class Effects(NamedTuple):
     # One row for each fault and size: the log of the factor on each signal.
     shifts: Floats
-    # The chance of each row, given that there is a fault.
+    # The chance of each row given one of the kind's faults, and given any other fault.
     chances: Floats
 
     @classmethod
-    def of(cls, kind: Kind, panel: Panel) -> Self:
-        """Only the names of the panel's values matter."""
-        healthy = {name: np.full(_SIZES, _HUGE) for name in panel.values}
-        before = _rates(kind, panel, healthy)
-        after = [_rates(kind, panel, _planted(fault, healthy)) for fault in kind.FAULTS]
+    def of(cls, block: Block) -> Self:
+        kind, names = block.kind, list(block.monitor.layout.numbers)
+        healthy = {name: np.full(_SIZES, _HUGE) for name in names}
+        before = _rates(block, healthy)[0]
+        known = np.concatenate([_rates(block, _planted(f, healthy)) for f in kind.FAULTS])
+        other = np.unique(_rates(block, _rescaled(names)), axis=0)
+        other = other[(other != before).any(axis=1)]
         weights = np.repeat([fault.weight for fault in kind.FAULTS], _SIZES)
-        shifts = np.log(np.concatenate([rates / before for rates in after]) + 1 / _HUGE)
-        return cls(shifts.round(2), weights / weights.sum())
+        chances = block_diag(weights / weights.sum(), np.full(len(other), 1 / len(other)))
+        return cls(np.log(np.concatenate([known, other]) / before + 1 / _HUGE).round(2), chances)
 
     def keep(self, rows: Bools) -> "Effects":
-        return Effects(self.shifts[rows], self.chances[rows])
+        return Effects(self.shifts[rows], self.chances[:, rows])
+
+
+def _rescaled(names: list[str]) -> dict[str, Floats]:
+    """Any other fault: some of the values, alone or together, are multiplied or divided."""
+    chosen = np.array(list(product([0, 1], repeat=len(names))))
+    factors = np.concatenate([factor**chosen for factor in _OTHER_FACTORS])
+    return dict(zip(names, _HUGE * factors.T, strict=True))
 
 
 def _planted(fault: Fault, healthy: dict[str, Floats]) -> dict[str, Floats]:
@@ -54,12 +66,12 @@ def _planted(fault: Fault, healthy: dict[str, Floats]) -> dict[str, Floats]:
     return strike.values
 
 
-def _rates(kind: Kind, panel: Panel, values: dict[str, Floats]) -> Floats:
-    day = panel.periods.days.first
+def _rates(block: Block, values: dict[str, Floats]) -> Floats:
+    day, rows = block.panel.periods.days.first, len(next(iter(values.values())))
     one_day = Panel(
-        series=np.arange(_SIZES).astype(object),
-        periods=replace(panel.periods, days=DayRange(day, day), grain="day"),
-        reported=np.ones((_SIZES, 1), bool),
+        series=np.arange(rows).astype(object),
+        periods=replace(block.panel.periods, days=DayRange(day, day), grain="day"),
+        reported=np.ones((rows, 1), bool),
         values={name: x[:, None] for name, x in values.items()},
     )
-    return np.hstack([signal.amount / signal.exposure for signal in kind.signals(one_day)])
+    return np.hstack([signal.amount / signal.exposure for signal in block.kind.signals(one_day)])

@@ -1,4 +1,4 @@
-"""The odds of any of a kind's faults, from its traffic signals and its scarce count."""
+"""The odds of a fault, from a kind's traffic signals and its scarce count."""
 
 from collections.abc import Iterator
 from typing import NamedTuple, Self
@@ -38,7 +38,7 @@ class Odds(NamedTuple):
         if not (signals := len(_places(block.evidence, "traffic"))):
             return None
         leans, widths = (np.tile(weights, (signals, 1)) for weights in Forecast.untrained())
-        return cls(leans, widths, np.eye(signals), *Effects.of(block.kind, block.panel))
+        return cls(leans, widths, np.eye(signals), *Effects.of(block))
 
     @classmethod
     def fit(cls, block: Block, cells: Bools) -> Self | None:
@@ -52,15 +52,18 @@ class Odds(NamedTuple):
         return odds._replace(products=errors.pooled_products())
 
     def of(self, evidence: Evidence, cells: Cells) -> Floats:
-        """Log odds, on the scale where a fault and health are equally likely beforehand."""
+        """Two rows of log odds: of one of the kind's faults, and of any other fault.
+
+        They are on the scale where a fault and health are equally likely beforehand.
+        """
         first = max(min(evidence.start, evidence.siblings.settled - _RUN_UP), 0)
         errors = self._errors(evidence, first)
         correlations = errors.correlations(self.products)
-        found = np.empty(len(cells[0]))
-        for begin in range(0, len(found), _CELLS_AT_ONCE):
+        found = np.empty((2, len(cells[0])))
+        for begin in range(0, len(cells[0]), _CELLS_AT_ONCE):
             part = slice(begin, begin + _CELLS_AT_ONCE)
             some = cells[0][part], cells[1][part]
-            found[part] = self._of_some(evidence, some, first, errors, correlations)
+            found[:, part] = self._of_some(evidence, some, first, errors, correlations)
         return np.maximum(found, _LEAST)
 
     def _errors(self, evidence: Evidence, first: int) -> Errors:
@@ -72,10 +75,8 @@ class Odds(NamedTuple):
         self, evidence: Evidence, cells: Cells, first: int, errors: Errors, correlations: Floats
     ) -> Floats:
         traffic, scarce = _places(evidence, "traffic"), _places(evidence, "scarce")
-        effects, views = (
-            Effects(self.shifts, self.chances),
-            [evidence.expectations[i] for i in scarce],
-        )
+        effects = Effects(self.shifts, self.chances)
+        views = [evidence.expectations[place] for place in scarce]
         moves_traffic = np.asarray(self.shifts[:, traffic].any(axis=1))
         loud, quiet = effects.keep(moves_traffic), effects.keep(~moves_traffic)
         row, period = cells
@@ -87,7 +88,7 @@ class Odds(NamedTuple):
             *(loud.shifts[:, traffic], others),
         )
         alone = scarce_odds(views, cells, quiet.shifts[:, scarce[0]], quiet.chances)
-        together = logsumexp(each + np.log(loud.chances), axis=1)
+        together = [logsumexp(each[:, c > 0] + np.log(c[c > 0]), axis=1) for c in loud.chances]
         return np.asarray(np.logaddexp(together, alone + np.log(_SCARCE_WEIGHT)))
 
 

@@ -28,7 +28,10 @@ _LEAST_MEAN = 0.02
 def scarce_odds(
     views: list[Expectation], cells: tuple[Ints, Ints], shifts: Floats, chances: Floats
 ) -> Floats:
-    """Log odds. `views` expect the same count from different exposures, and are averaged."""
+    """Log odds for each row of `chances`.
+
+    `views` expect the same count from different exposures, and are averaged.
+    """
     periods = cells[1][:, None] + np.arange(1 - _LONGEST, 1)
     recent = cells[0][:, None], periods.clip(0)
     level, scale, spread = (
@@ -37,7 +40,7 @@ def scarce_odds(
     )
     count = np.where(periods >= 0, views[0].signal.amount[recent], np.nan)
     shape = 1 / (_NOISE_SHARE * spread + _LEAST_NOISE)
-    return _summed(count, level, scale, shape, _faulty(shifts, chances))
+    return _summed(count, level, scale, shape, np.stack([_faulty(shifts, c) for c in chances]))
 
 
 def one_period_odds(e: Expectation, cells: tuple[Ints, Ints], shifts: Floats) -> Floats:
@@ -63,7 +66,7 @@ def _faulty(shifts: Floats, chances: Floats) -> Floats:
 @kernel
 def _summed(count: Floats, level: Floats, scale: Floats, shape: Floats, faulty: Floats) -> Floats:
     """Each row is the latest periods of one cell. A run may have begun in any of them."""
-    odds, log_factors = np.zeros(len(count)), np.log(_FACTORS)
+    odds, log_factors = np.zeros((len(faulty), len(count))), np.log(_FACTORS)
     fit = np.empty(len(_FACTORS))
     for row in range(len(count)):
         known = ~np.isnan(count[row] * scale[row])
@@ -77,6 +80,6 @@ def _summed(count: Floats, level: Floats, scale: Floats, shape: Floats, faulty: 
                     for i in range(len(fit)):
                         fit[i] += y * log_factors[i] - (y + k) * np.log(k + _FACTORS[i] * mean)
             likely = np.exp(fit - fit.max())
-            ratio = np.sum(likely * faulty) / np.sum(likely * _HEALTHY)
-            odds[row] += _GOES_ON ** (_LONGEST - 1 - first) * ratio
+            ratio = np.sum(likely * faulty, axis=1) / np.sum(likely * _HEALTHY)
+            odds[:, row] += _GOES_ON ** (_LONGEST - 1 - first) * ratio
     return np.log(odds)
