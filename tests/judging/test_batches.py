@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 from mihari.days import DayRange
+from mihari.expectation.siblings import Siblings
+from mihari.expectation.twins import twin_factors
 from mihari.judging import batches
 from mihari.judging.roster import Roster
 from tests.support import histories as h
@@ -85,3 +87,13 @@ def test_new_series_only_fill_the_places_that_are_left_in_the_pool():
     early = DayRange(first, first + timedelta(3))
     assert pool(rows, early) == {f"c{n:02}" for n in range(7)}
     assert pool(rows, final_days(28)) == {f"c{n:02}" for n in range(POOL)}
+
+
+def test_a_series_outside_the_pool_finds_its_twins_in_it():
+    random = np.random.default_rng(0)
+    errors = random.normal(size=(7, 60))
+    errors[[1, 3, 6]] += 3 * random.normal(size=60)
+    errors[:, -1] = [0, -2, 0, -1, 0, 0, 0]
+    siblings = Siblings(5, np.array([0, 1, 2, 3, 4, -1, -1]), settled=59)
+    factors = twin_factors(errors, np.full(errors.shape, 4.0), siblings)
+    assert factors[5:, -1] == pytest.approx([1, np.exp(-1)])

@@ -147,3 +147,11 @@ def test_each_charted_signals_worst_alert_is_listed_first():
     rows = [alert("a", time=when[n], signal="cost", score=9 + n) for n in range(2)]
     page = report([*rows, alert("a", time=when[5], score=4)], when)
     assert re.findall("<time>(.*?)<", page) == [when[1], when[5], when[0]]
+
+
+def test_the_table_of_a_large_scan_is_cut_short_and_the_totals_are_not():
+    rows = [verdict(f"s{n}", score=n) for n in range(1200)]
+    page = render_scan_report("ads.csv", frame(*rows), lambda names: bands(names[:1], times(5)))
+    assert page.count("<tr><td>") == 950
+    assert "The next 950 series" in page
+    assert "of 1,200" in page
