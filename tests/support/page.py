@@ -19,6 +19,7 @@ from mihari.store.results import open_results
 from mihari.web.app import create_app
 from mihari.web.host import DagRun, Host
 from mihari.web.paths import Paths
+from mihari.web.signing import Signer
 from tests.support.judging import LAST, UNLEARNED
 from tests.support.verdicts import frame, scores_of
 
@@ -88,7 +89,7 @@ class Page:
         return words(answer.text)
 
     def token(self, user="aiko"):
-        return re.search(r'name="token" value="([^"]+)"', self.get(PATHS.home, user).text)[1]
+        return Signer(self.host.secret, user).token()
 
     def post(self, url, user="aiko", **form):
         """Follows the redirect, as a browser does."""
@@ -96,9 +97,11 @@ class Page:
             url, data={"token": self.token(user)} | form, headers={"user": user}
         )
 
-    def undo(self, answer, user="aiko"):
-        """Press Undo in the notice of an answer."""
-        return self.post(re.search(r'class="notice.*?action="([^"]+)"', answer.text, re.S)[1], user)
+    def undo(self, answer):
+        """Press Undo in the notice of an answer, as the user who got it."""
+        form = r'class="notice.*?action="([^"]+)".*?name="token" value="([^"]+)"'
+        url, token = re.search(form, answer.text, re.S).groups()
+        return self.post(url, answer.request.headers["user"], token=token)
 
 
 def words(markup):

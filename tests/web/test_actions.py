@@ -19,7 +19,7 @@ def test_a_label_covers_the_incident_is_given_once_and_can_be_undone(page):
     assert answer.url.path == url
     assert "False alarm · aiko" in words(answer.text)
     assert "is marked as" not in page.read(url)
-    page.undo(answer, "ben")
+    page.post(PATHS.monitor("ads", "undo/label/1"), "ben")
     assert labels(page) == [["Past", ago(5), ago(4), "false_alarm", "aiko", "ben"]]
     assert "False alarm ·" not in page.read(url)
     assert "taken back by ben" in page.read(PATHS.monitor("ads", "activity"))
