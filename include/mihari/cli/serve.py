@@ -8,7 +8,9 @@ from typing import Annotated
 import typer
 
 from mihari.config.loading import find_monitor
+from mihari.config.monitor import Monitor
 from mihari.config.settings import Settings
+from mihari.connections import Connections
 from mihari.errors import MihariError
 from mihari.serving.access import TOKEN_VARIABLE, Access
 
@@ -53,17 +55,29 @@ def serve(
     from mihari.serving.app import create_app
 
     _log_to_stderr()
-    if sagemaker and (
-        settings.results_url.startswith("sqlite") or "://" not in settings.objects_url
-    ):
+    kept = "://" in settings.objects_url and not settings.results_url.startswith("sqlite")
+    if sagemaker and not kept:
         log.warning("SageMaker keeps no files: set MIHARI_RESULTS_URL and MIHARI_OBJECTS_URL")
-    app = create_app(found, settings, AirflowConnections(), access)
+    connections = AirflowConnections()
+    _report_on(found, connections)
+    # Airflow has just turned these on, and they would come with every message.
+    logging.getLogger("alembic").setLevel(logging.WARNING)
+    app = create_app(found, settings, connections, access)
+    config = uvicorn.Config(app, log_config=None, log_level="warning", timeout_graceful_shutdown=10)
     with _listening(access.host, (8080 if sagemaker else 8090) if port is None else port) as bound:
         print(f"Serving {found.name} on {access.host}, port {bound.getsockname()[1]}", flush=True)
-        config = uvicorn.Config(
-            app, log_config=None, access_log=False, timeout_graceful_shutdown=10
-        )
         uvicorn.Server(config).run([bound])
+
+
+def _report_on(monitor: Monitor, connections: Connections) -> None:
+    """A broken table of mats stops the server. A broken channel does not, since messages keep."""
+    from mihari.alerts.channels import check_channels
+
+    log.info("%s: %d mats are listed", monitor.name, len(monitor.mats.table))
+    try:
+        log.info("%s: %s", monitor.name, "; ".join(check_channels(monitor, connections)))
+    except MihariError as error:
+        log.error("%s. Its messages wait until that is mended", error)
 
 
 def _log_to_stderr() -> None:
