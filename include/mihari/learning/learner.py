@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 from threading import Lock
 from typing import Generic, NamedTuple, TypeVar
 
@@ -45,7 +45,8 @@ class Learner:
     clock: Callable[[], datetime] = lambda: datetime.now(UTC)
 
     def __post_init__(self) -> None:
-        self.past = lru_cache(maxsize=2)(self._past)
+        # Not a method: a cycle would keep these large arrays until the collector comes by.
+        self.past = lru_cache(maxsize=2)(partial(_past, self.monitor, self.rows, self.labels))
         # Threads may fit side by side. One that needs what another is making waits for it.
         self._fitting: dict[tuple[str, str, date], Lock] = {}
         self._reading = Lock()
@@ -104,10 +105,6 @@ class Learner:
             return b"", replace(record, status="rejected", note=fit.fault)
         return fit.content, record
 
-    def _past(self, day: date) -> Past | None:
-        rows = self.rows(training_days(self.monitor, day))
-        return Past.before(day, self.monitor, rows, self.labels(day - timedelta(1)))
-
     def _report(self, record: ModelRecord) -> None:
         which = f"{self.monitor.name}: {record.name} of {record.boundary}"
         if record.status == "rejected":
@@ -119,6 +116,15 @@ class Learner:
                 "%s learned from %d rows of %s to %s",
                 *(which, record.rows, record.trained_from, record.trained_to),
             )
+
+
+def _past(
+    monitor: Monitor,
+    rows: Callable[[DayRange], pd.DataFrame],
+    labels: Callable[[date], pd.DataFrame | None],
+    day: date,
+) -> Past | None:
+    return Past.before(day, monitor, rows(training_days(monitor, day)), labels(day - timedelta(1)))
 
 
 def _loaded(recipe: Recipe[Model], stored: Stored) -> tuple[ModelRecord, Model | None]:
