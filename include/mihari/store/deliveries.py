@@ -96,7 +96,9 @@ def deliveries_of(database: ResultsDatabase, monitor: str, incident: int) -> lis
     with database.reading() as connection:
         # Those that joined it are of its series. Finding them first spares a long join.
         series = connection.scalar(select(incidents.c.series).where(own).filter_by(id=incident))
-        joined = select(incidents.c.id).where(own, incident == SURVIVOR).filter_by(series=series)
+        joined = (
+            select(incidents.c.id).where(own, SURVIVOR.in_([incident])).filter_by(series=series)
+        )
         query = select(*(deliveries.c[name] for name in Delivery._fields))
         query = query.where(deliveries.c.monitor == monitor).order_by(deliveries.c.id)
         found = [
