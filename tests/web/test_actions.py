@@ -1,7 +1,10 @@
 import pytest
 
+from mihari.incidents.running import Outcome
+from mihari.intraday.wording import Words
 from mihari.steps.labels import feedback_of, label_history
-from tests.support.page import PATHS, ago, words
+from mihari.store.running import record
+from tests.support.page import NOW, PATHS, ago, words
 from tests.support.verdicts import alert, verdict
 
 
@@ -108,3 +111,18 @@ def test_sensitivity_moves_one_step_for_each_preview_up_to_the_limit(page):
     assert "which is the limit" in page.read(url)
     page.undo(last)
     assert steps() == [-2]
+
+
+def test_an_incident_of_today_can_be_read_and_labelled(bare):
+    monitor = bare.monitor("mats")
+    bare.publish(verdict("flour", ago(0)), monitor="mats")
+    found = Words(monitor, "flour", ago(-1)).removal(NOW.timestamp() - 1800, NOW.timestamp(), 900)
+    outcome = Outcome("flour", ago(-1), [found], [], 0, NOW.timestamp())
+    record(bare.results.database, "mats", [outcome], monitor.timezone)
+    url = bare.incident("flour", "mats")
+    assert "found within the day" in bare.read(url)
+    assert "Real · aiko" in words(bare.post(f"{url}/label", label="real", back=url).text)
+
+    bare.publish(verdict("flour", ago(-1)), verdict("flour", ago(-2)), monitor="mats")
+    assert f"Detectors on {ago(-1)}" in bare.read(url)
+    assert "found within the day" not in bare.read(url)

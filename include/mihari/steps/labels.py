@@ -7,7 +7,7 @@ the next run uses it and a replay of earlier days does not.
 import difflib
 import logging
 from collections.abc import Iterator
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from itertools import groupby
 from pathlib import Path
 from typing import Any, get_args
@@ -85,7 +85,9 @@ def add_label(
     cells = [tidy(series), days.first, days.last, label, tidy(author), tidy(note), latest]
     row: dict[str, Any] = dict(zip(COLUMNS, cells, strict=True))
     labels = _ledger(ledger.labels, monitor, settings)
-    if problem := problem_of(row) or _too_early(row, latest) or _unknown(labels, row["series"]):
+    # A mat can alert before its day has ended.
+    reach = latest + timedelta(monitor.kind == "mats")
+    if problem := problem_of(row) or _too_early(row, reach) or _unknown(labels, row["series"]):
         raise MihariError(f"{monitor.name}: {problem}")
     return labels.add([row], now)[0]
 

@@ -65,13 +65,17 @@ class Story:
         return latest_entries(self.connection, self.monitor.name, _MOST_ENTRIES, self.series)
 
     def during(self, incident: Incident) -> list[Verdict]:
-        first, last = instant(incident.first), instant(incident.last)
+        first, last = instant(self._period(incident.first)), instant(incident.last)
         return [one for one in self.verdicts if first <= instant(one.time) <= last]
 
     def at(self, time: str | None) -> Verdict | None:
         """The verdict of that period, or else the latest."""
         latest = self.verdicts[-1] if self.verdicts else None
-        return next((one for one in self.verdicts if one.time == time), latest)
+        return next((one for one in self.verdicts if one.time == self._period(time or "")), latest)
+
+    def _period(self, time: str) -> str:
+        """An alert that was raised within its day has the time of its reading."""
+        return time[:10] if self.monitor.grain == "day" else time
 
     def scores(self, verdict: Verdict) -> dict[str, list[DetectorScore]]:
         """For each of the monitor's families. One that failed or abstained has none."""
