@@ -57,3 +57,5 @@ class Signal:
     unit: Floats
     # The usual number of periods between non-zero amounts, where a kind has such a rhythm.
     rhythm: Floats | None = None
+    # The share of the exposure that belongs to the days before, as after a silence.
+    carried: Floats | None = None

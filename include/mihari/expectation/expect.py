@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mihari.arrays import Bools, Floats, Ints, divide, kernel
+from mihari.arrays import Bools, Floats, Ints, divide, earlier, kernel
 from mihari.expectation.calendar import Calendar, allowance
 from mihari.expectation.level import Levels, track_levels
 from mihari.expectation.noise import PRIOR_SPREAD, amount_at, deviation, learn_spread, spread_from
@@ -57,7 +57,7 @@ def expect(
     scale = np.where(signal.exposure > 0, signal.exposure, np.nan)
     ordinary = _without(signal, calendar.special)
     if traits.counted:
-        scale *= season_factors(ordinary, periods, pool)
+        scale *= _with_carried(season_factors(ordinary, periods, pool), signal.carried)
     else:
         offset = season_offsets(ordinary, periods)
     levels = track_levels(ordinary.amount - offset, scale, unit, age, traits)
@@ -95,6 +95,13 @@ def expect(
 
 def _without(signal: Signal, cells: Bools) -> Signal:
     return replace(signal, amount=np.where(cells, np.nan, signal.amount)) if cells.any() else signal
+
+
+def _with_carried(season: Floats, carried: Floats | None) -> Floats:
+    """What was carried over is taken as half from the day before and half from an average day."""
+    if carried is None:
+        return season
+    return season + carried * ((np.nan_to_num(earlier(season, 1), nan=1.0) + 1) / 2 - season)
 
 
 def _nearest_factor(amount: Floats, usual: Floats, low: Floats, high: Floats) -> Floats:

@@ -106,7 +106,9 @@ def _slot_means(gaps: Floats, noise: Floats, previous: Ints, roots: bool) -> tup
             _carry_over(ordered, u, t, leaving, values[u] if joins else np.inf)
             n = counts[t] = min(counts[u] + joins, _CYCLES)
             u = newest[t] = u if joins else newest[u]
-            if n == 0:
+            # One gap could be an outlier, and there is no pool to check it against.
+            if n < (1 if roots else 2):
+                oldest[t] = u
                 continue
             middle = _quantile(ordered, t, n, 0.5)
             if n > 1:

@@ -10,6 +10,9 @@ from scipy.special import ndtr, ndtri
 from mihari.arrays import Bools, Floats
 from mihari.judging.block import Block
 
+# Scores are calibrated on a year of history, so their far tail can be out by about this factor.
+_CAUTION = 2
+
 
 def threshold(false_alarms_per_100: float, steps: Floats | float = 0) -> Floats:
     """Each step of feedback doubles or halves the false alarms that a series is allowed.
@@ -34,7 +37,7 @@ def discoveries(score: Floats, steps: Floats, rate: float) -> Bools:
     """The cells that pass Benjamini and Hochberg's control among the series of their period."""
     from statsmodels.stats.multitest import fdrcorrection  # Slow to import.
 
-    chance = np.minimum(ndtr(-score) / 2.0**steps, 1)
+    chance = np.minimum(_CAUTION * ndtr(-score) / 2.0**steps, 1)
     passed = np.zeros(score.shape, bool)
     for period in np.flatnonzero((chance <= rate).any(axis=0)):
         judged = ~np.isnan(chance[:, period])

@@ -25,7 +25,7 @@ from mihari.learning.views import Cells
 # The share of the false alarms that is kept for the general score.
 _FOR_GENERAL = 0.15
 # Where a kind has odds, they count for this much of the learned score and the trees for the rest.
-_FOR_ODDS = 0.4
+FOR_ODDS = 0.4
 # Trees are flat beyond their last cut. Some surprise is added to them, so that scores still rank.
 _SURPRISE_IN_LEARNED, _SURPRISE_IN_GENERAL = 0.3, 2.0
 # Until a monitor has a combiner, a surprise of 4 counts as one period in a hundred.
@@ -49,7 +49,7 @@ class Raw(NamedTuple):
         learned, general = trees + _SURPRISE_IN_LEARNED * logged, _SURPRISE_IN_GENERAL * logged
         if odds is None:
             return cls(learned, general)
-        return cls(learned + _FOR_ODDS * (odds[0] - trees), general + np.logaddexp(odds[1], 0))
+        return cls(learned + FOR_ODDS * (odds[0] - trees), general + np.logaddexp(odds[1], 0))
 
 
 @dataclass(frozen=True)

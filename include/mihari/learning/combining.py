@@ -18,7 +18,7 @@ from mihari.learning.boosting import Binned, Trees, boost
 from mihari.learning.calibration import Calibration
 from mihari.learning.catches import catches, summary
 from mihari.learning.choosing import choose
-from mihari.learning.combiner import Combiner, Raw, any_fault, capped, family_mean
+from mihari.learning.combiner import FOR_ODDS, Combiner, Raw, any_fault, capped, family_mean
 from mihari.learning.examples import Examples
 from mihari.learning.features import RESIDUALS, Table, feature_table
 from mihari.learning.odds.model import Odds
@@ -26,7 +26,7 @@ from mihari.learning.past import FOLDS, Past, TooLittleHistoryError
 from mihari.learning.trials import Trial
 from mihari.learning.views import Cells
 
-_LEAST_HEALTHY, _LEAST_FAULTS = 600, 100
+_LEAST_HEALTHY, _LEAST_FAULTS = 400, 100
 _TREES = 40
 _WEIGHTS = (0.0, 0.25, 0.5)
 # Gives the normalised scores of a learned family's detectors. None of them, if it abstains.
@@ -37,8 +37,8 @@ def fit_combiner(
     past: Past, series_scores: Callable[[], dict[str, FamilyScores]], learned: dict[str, Scorer]
 ) -> tuple[Combiner, dict[str, Any]]:
     """`series_scores` gives the series detectors' scores on the drill's panel."""
-    if (healthy := past.trusted.sum()) < _LEAST_HEALTHY:
-        raise TooLittleHistoryError(f"{healthy} normal periods, and it takes {_LEAST_HEALTHY}")
+    if (healthy := past.trusted.sum() // past.block.panel.periods.per_day) < _LEAST_HEALTHY:
+        raise TooLittleHistoryError(f"{healthy} normal series-days, and it takes {_LEAST_HEALTHY}")
     if (folds := len(np.unique(past.fold[past.trusted.any(axis=0)]))) < 2:
         raise TooLittleHistoryError(f"normal periods in {folds} fortnight, and it takes 2")
     if (faults := len(past.drill.faults)) < _LEAST_FAULTS:
@@ -129,18 +129,23 @@ class _Fit:
 
     def metrics(self, combiner: Combiner, raw: Raw) -> dict[str, Any]:
         past, truth = self.past, self.past.truth
-        gains = dict.fromkeys([RESIDUALS, *self.scores], 0.0)
-        by_feature = np.sum([trees.gain for trees in combiner.trees], axis=0)
-        for family, gain in zip(self.table.families, by_feature, strict=True):
-            gains[family] += float(gain / (by_feature.sum() or 1))
-        added = dict(zip(LEARNED_FAMILIES, combiner.weights.tolist(), strict=True))
         return {
             "rows": int((self.examples.weight > 0).sum()),
-            "family_weights": gains | added,
+            "family_weights": self._shares(combiner),
             "labelled_faults": int((truth.fault & past.usable).sum()),
             "labelled_healthy": int(past.vouched.sum()),
             "drill": self._drill(combiner, raw),
         }
+
+    def _shares(self, combiner: Combiner) -> dict[str, float]:
+        """Each part's rough share of the learned score. The trees' is split by what they gained."""
+        shares = {"odds": FOR_ODDS} if combiner.odds else {}
+        gains = np.sum([trees.gain for trees in combiner.trees], axis=0)
+        gains *= (1 - sum(shares.values())) / (gains.sum() or 1)
+        for family in (RESIDUALS, *self.scores):
+            shares[family] = float(gains[np.equal(self.table.families, family)].sum())
+        shares |= zip(LEARNED_FAMILIES, combiner.weights.tolist(), strict=True)
+        return {name: share / (sum(shares.values()) or 1) for name, share in shares.items()}
 
     def _drill(self, combiner: Combiner, raw: Raw) -> dict[str, Any]:
         past, examples, cells = self.past, self.examples, self.examples.cells

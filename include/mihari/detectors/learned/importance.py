@@ -34,10 +34,13 @@ def permutation_importance(
         return float(roc_auc_score(truth, before) - roc_auc_score(truth, after))
 
     random = np.random.default_rng(seed)
-    effects = np.empty((values.shape[-1], repeats))
-    for column, repeat in np.ndindex(effects.shape):
-        shuffled = values.copy()
-        shuffled[..., column] = random.permutation(values[..., column])
-        effects[column, repeat] = effect(detector.normalised(shuffled))
-    importance: Floats = effects.mean(axis=1)
+    effects = np.empty((repeats, values.shape[-1]))
+    for repeat in range(repeats):
+        # One call scores every column's shuffle, as a call has a high fixed cost.
+        shuffled = np.stack([values] * values.shape[-1])
+        for column, copy in enumerate(shuffled):
+            copy[..., column] = random.permutation(values[..., column])
+        after = detector.normalised(np.concatenate(shuffled)).reshape(len(shuffled), -1)
+        effects[repeat] = [effect(scores) for scores in after]
+    importance: Floats = effects.mean(axis=0)
     return importance

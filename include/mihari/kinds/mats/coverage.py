@@ -18,9 +18,12 @@ _PATTERN_MEMORY = 0.97
 @kernel
 def use_by_day(
     since: Floats, times: Floats, drops: Floats, days: Ints, edges: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """Use, coverage and use by hour. Each interval, none with a refill, counts on its last day."""
-    use, coverage = np.zeros((2, len(edges) - 1))
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Use, coverage, the coverage carried over from earlier days, and use by hour.
+
+    Each interval, none with a refill, counts on its last day.
+    """
+    use, coverage, carried = np.zeros((3, len(edges) - 1))
     hours = np.zeros((len(edges) - 1, 24))
     used_by_hour, hours_seen = np.zeros((2, 24))
     pattern = np.full(24, 1 / 24)
@@ -33,13 +36,15 @@ def use_by_day(
         if times[i] - since[i] > GAP:
             today = _share(pattern, 0.0, end)
             drop, covered = drop * today / covered, today
+            carried[day] += today
         else:
+            carried[day] += _share(pattern, begin, 0.0) if begin < 0 else 0.0
             _learn_pattern(used_by_hour, hours_seen, pattern, begin, end, drop / covered)
         use[day] += drop
         coverage[day] += covered
         if drop > 0:
             _spread(hours[day], drop, max(begin, end - 24), end)
-    return use, coverage, hours
+    return use, coverage, carried, hours
 
 
 @kernel

@@ -28,6 +28,8 @@ class MatDays(NamedTuple):
     use: Floats
     # The share of a usual day's use that was measured. It is above 1 after a short silence.
     coverage: Floats
+    # The part of the coverage whose use may have happened on earlier days.
+    carried: Floats
     refill: Floats
     # The next three describe the day's end, and are NaN on a day without readings.
     weight: Floats
@@ -50,13 +52,13 @@ def mat_days(readings: Readings, edges: Floats, error: float) -> MatDays:
     change, since = np.full((2, len(times)), np.nan)
     change[on], since[on] = level_changes(times[on], weights[on], days[on], error)
     rose, measured = change > 0, change <= 0
-    use, coverage, use_by_hour = use_by_day(
+    use, coverage, carried, use_by_hour = use_by_day(
         since[measured], times[measured], -change[measured], days[measured], edges
     )
     refill = np.bincount(days[rose], change[rose], len(use)).astype(np.float64)
     shown = rose | measured | (weights <= OFF_ERRORS * error)
     ends = _day_ends(times[shown], weights[shown], days[shown], error, len(use))
-    return MatDays(use, coverage, refill, ends[0], ends[1], ends[2], use_by_hour)
+    return MatDays(use, coverage, carried, refill, ends[0], ends[1], ends[2], use_by_hour)
 
 
 def one_per_instant(readings: Readings) -> Readings:

@@ -99,7 +99,7 @@ def _week_by_week(
     """Days by figures, and days by hours. `edges` start with a week."""
     times, weights, days = readings
     length = len(edges) - 1
-    figures, hours = np.empty((length, 6)), np.empty((length, 24))
+    figures, hours = np.empty((length, 7)), np.empty((length, 24))
     for week in range(0, length, _WEEK):
         first, end = max(week - lead_in, 0), min(week + _WEEK, length)
         own = slice(np.searchsorted(days, first), np.searchsorted(days, end))

@@ -27,7 +27,10 @@ def signals(panel: Panel) -> list[Signal]:
     _, share_of_days_used = trailing_means(np.sign(use), _HABIT_DAYS, 0)
     rhythm = np.clip(np.round(1 / np.fmax(share_of_days_used, 1e-3)), 1, 14)
     unit = np.fmax(_portion(use / coverage), np.fmax(2 * panel.values["error"], 1))
-    return [Signal(_USE, use, coverage, unit, rhythm)]
+    # A mat that is read each morning always carries most of its day, and its weekdays show that.
+    carried = panel.values["carried"] / coverage
+    unusual = carried - np.nan_to_num(trailing_quantile(carried, 0.5, _HABIT_DAYS, 0), nan=1.0)
+    return [Signal(_USE, use, coverage, unit, rhythm, np.fmax(unusual, 0))]
 
 
 def _portion(use: Floats) -> Floats:
