@@ -28,10 +28,9 @@ _FOR_GENERAL = 0.15
 FOR_ODDS = 0.4
 # Trees are flat beyond their last cut. Some surprise is added to them, so that scores still rank.
 _SURPRISE_IN_LEARNED, _SURPRISE_IN_GENERAL = 0.3, 2.0
-# Until a monitor has a combiner, a surprise of 4 counts as one period in a hundred.
-_UNCALIBRATED = Calibration(np.zeros(1), np.zeros(1), np.log(99) / 4)
-# Beside untrained odds, its tail is taken as a power law, and a surprise of 9 alerts by itself.
-_HEAVY_TAILED = Calibration(np.log([10.0]), np.log([700.0]), 3.0)
+# Until a monitor has a combiner, a surprise of 4 counts as one period in a hundred. Odds cope
+# better with heavy tails, so beside them it takes 1.5 times the residual that 3% of days exceed.
+_RARE_SURPRISE, _OVER_TAIL, _TAIL = 4.0, 1.5, 0.03
 # A period that is about as expected scores little more than its departure, whatever came before.
 _MOST_ABOVE_DEPARTURE = 0.5
 
@@ -107,10 +106,14 @@ def verdict_score(
 
 def _untrained_rarity(block: Block, surprising: Floats) -> Floats:
     """Odds need no drills, and no more than exp(-x) of healthy periods can have log odds x."""
+    evidence, rarity = block.evidence, np.log(99) * surprising / _RARE_SURPRISE
     if (odds := Odds.untrained(block)) is None:
-        return _UNCALIBRATED.rarity(surprising)
-    known, other = odds.of(block.evidence, _judged_cells(block.evidence))
-    return _side_by_side(known, np.maximum(other, _HEAVY_TAILED.rarity(np.log1p(surprising))))
+        return np.asarray(rarity)
+    history = evidence.residuals[:, : evidence.siblings.pool, : evidence.siblings.settled]
+    furthest = np.fmax.reduce(np.abs(history))
+    tail = np.quantile(np.append(furthest[~np.isnan(furthest)], 0), 1 - _TAIL)
+    rarity /= max(_OVER_TAIL * tail / _RARE_SURPRISE, 1)
+    return np.maximum(rarity, _side_by_side(*odds.of(evidence, _judged_cells(evidence))))
 
 
 def _side_by_side(learned: Floats, general: Floats) -> Floats:

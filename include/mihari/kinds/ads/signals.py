@@ -45,6 +45,7 @@ TOTALS: tuple[Total, ...] = (
     Total("cpc", 1, "cpc_spike"),
     Total("cost", 1, "overspend"),
     Total("conversion_rate", -1, "conversion_drop", "tracking_break"),
+    Total("cost", -1, "delivery_drop", "stopped"),
 )
 
 
