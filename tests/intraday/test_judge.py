@@ -15,7 +15,7 @@ from mihari.intraday.baselines import DAYS_AHEAD, Baselines, learn_baselines
 from mihari.intraday.held import Held
 from mihari.intraday.judge import Judge
 from mihari.kinds.mats import reduce
-from tests.support.bakery import FLOUR, TODAY, TOKYO, at, healthy_rows
+from tests.support.bakery import FLOUR, TODAY, TOKYO, at, healthy_rows, robbed
 from tests.support.judging import monitor_of
 
 FULL = 30_000
@@ -89,6 +89,11 @@ def test_the_same_drop_is_use_at_noon_and_theft_at_night(judge):
     assert (noon.status, noon.observed, night.status) == ("ok", 900, "alert")
     assert 500 < noon.expected < 1300
     assert night.finding.summary == "from 02:00 to 03:00, 900 g used; about 0 g expected"
+
+
+def test_one_theft_by_night_does_not_make_the_night_a_working_hour():
+    judge = judge_of(robbed(rows(), at("02", -5), 9000))
+    assert statuses(judge, 60, [FULL - 900], at("03")) == "alert"
 
 
 def test_a_drop_over_a_silence_is_weighed_against_all_of_it(judge):

@@ -42,6 +42,17 @@ def test_a_night_theft_that_the_days_total_hides_stands_and_then_resolves(bakery
     assert ["1 resolved" in text for text in slack.texts] == [False, True]
 
 
+def test_new_baselines_withdraw_nothing(bakery, slack):
+    rows = robbed(healthy_rows(), at("03"), 900)
+    look(bakery, rows, at("04"))
+    busier = {"name": "fair", "from": TODAY, "to": TODAY, "expect": "busier"}
+    lenient = Bakery.at(bakery.run.settings, events=[busier], false_alarms_per_100=0.01)
+    lenient.load(rows.assign(weight_g=rows["weight_g"] * 10))
+    publish_baselines(lenient.run)
+    look(bakery, rows, at("09", 1))
+    assert (len(slack.messages), bakery.incidents[0].state) == (1, "open")
+
+
 def test_a_removed_box_is_announced_once(bakery, slack):
     rows = lifted(healthy_rows(), at("14"), at("00", 2))
     for now, sent in ((at("15"), 0), (at("16"), 1), (at("07", 1), 1)):

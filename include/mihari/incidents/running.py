@@ -1,6 +1,6 @@
 """Alerts that are raised before their day has ended, and how each new look changes them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -18,6 +18,8 @@ class Outcome(NamedTuple):
     refuted: list[str]
     first: float
     last: float
+    # The seconds at which stock left. An alert at one of them stands, whatever the baseline is now.
+    drops: Iterable[float] = ()
 
 
 def wall_clock(seconds: float, zone: ZoneInfo) -> str:
@@ -35,7 +37,8 @@ def revised(known: Sequence[Alert], outcome: Outcome, zone: ZoneInfo) -> list[Al
     def is_refuted(alert: Alert) -> bool:
         if alert.reason not in outcome.refuted or outcome.first > outcome.last:
             return False
-        return wall_clock(outcome.first, zone) < alert.time <= wall_clock(outcome.last, zone)
+        covered = wall_clock(outcome.first, zone) < alert.time <= wall_clock(outcome.last, zone)
+        return covered and all(wall_clock(time, zone) != alert.time for time in outcome.drops)
 
     kept = [alert for alert in known if not is_refuted(alert)]
     spells = 0

@@ -127,8 +127,9 @@ def _use_by_hour(monitor: Monitor, rows: pd.DataFrame, past: Panel) -> Floats:
 
 
 def _patterns(hourly: Floats, sites: list[str | None]) -> tuple[Floats, Bools]:
-    """Each day with use has one vote, so that a theft does not become a habit."""
-    votes = np.nan_to_num(divide(hourly, hourly.sum(axis=2, keepdims=True))).sum(axis=1)
+    """Each day with use has one vote. An hour loses its largest, so that a theft is no habit."""
+    by_day = np.nan_to_num(divide(hourly, hourly.sum(axis=2, keepdims=True)))
+    votes = by_day.sum(axis=1) - by_day.max(axis=1)
     site = pd.factorize(np.array(sites, object), use_na_sentinel=False)[0]
     pooled = _shares(pd.DataFrame(votes).groupby(site).transform("sum").to_numpy())
     own = _shares(votes + _SITE_DAYS * pooled)

@@ -20,9 +20,10 @@ _LEAD_IN = 4
 class Seen(NamedTuple):
     """What the readings of one day show."""
 
-    # In seconds: the first reading with the box on, lead-in included, and the day's last.
+    # In seconds: the first reading with the box on, lead-in included, the day's last, its drops.
     first: float
     latest: float
+    drop_times: Floats
     # The day's drops and the time that its readings cover, in hours since its midnight.
     drops: Floats
     used: float
@@ -51,6 +52,7 @@ def seen_on(
     times, weights = times[own], weights[own]
     found, in_doubt = _drops(times, weights, error, settle)
     found = found[(found[:, 1] >= start) & (found[:, 1] < end)]
+    when = found[:, 1].copy()
     found[:, :2] = (found[:, :2] - start) / HOUR
     spells = _spells_off(times, weights, error, grace)
     overdue = spells[(spells[:, 1] >= start) & (spells[:, 1] < end) & ~np.isnan(spells[:, 2])]
@@ -62,7 +64,7 @@ def seen_on(
     off_overdue = spells[-1, 1] if off and not np.isnan(spells[-1, 1]) else 0.0
     hours = (before - start) / HOUR, (latest - start) / HOUR
     used = found[:, 2].sum()
-    return Seen(first, latest, found, used, *hours, in_doubt, overdue, off, off_overdue)
+    return Seen(first, latest, when, found, used, *hours, in_doubt, overdue, off, off_overdue)
 
 
 @kernel

@@ -105,7 +105,8 @@ class _DayJudge:
             found = [self._excess(words, row, times, weights) for row in windows.tolist()]
             refuted += [] if near or seen.in_doubt else ["excess"]
             expected = between(outlook.due, seen.measured_from, seen.measured_to)
-        outcome = Outcome(series, self.day, [*removals, *found], refuted, seen.first, seen.latest)
+        alerts, reach = [*removals, *found], (seen.first, seen.latest)
+        outcome = Outcome(series, self.day, alerts, refuted, *reach, seen.drop_times)
         return self._running(seen, removals, found, expected), outcome
 
     def _excess(self, words: Words, row: list[float], times: Floats, weights: Floats) -> Alert:
