@@ -33,6 +33,7 @@ def retrain_all(run: Run) -> None:
         for family in run.monitor.families:
             models.prepare(family, days.first)
         models.combiner(run.monitor.families, days.first)
+        models.learner.past.cache_clear()
 
 
 def models_of(run: Run) -> Models:
