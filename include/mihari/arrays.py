@@ -30,7 +30,7 @@ def inlined(function: _Function) -> _Function:
 def divide(top: Floats, bottom: Floats) -> Floats:
     """The quotient, or NaN where the divisor is not positive."""
     out = np.full(np.broadcast(top, bottom).shape, np.nan)
-    return np.divide(top, bottom, out=out, where=bottom > 0)
+    return np.asarray(np.divide(top, bottom, out=out, where=bottom > 0))
 
 
 def earlier(values: Floats, periods: int) -> Floats:

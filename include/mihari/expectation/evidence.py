@@ -37,7 +37,8 @@ class Evidence:
     def warm(self) -> Bools:
         """Series by periods to be judged: whether the series is old enough and has a level."""
         levels = [~np.isnan(e.levels.level[:, self.start :]) for e in self.expectations]
-        return (self.age[:, self.start :] >= _WARM_UP[self.periods.grain]) & np.any(levels, axis=0)
+        old_enough = self.age[:, self.start :] >= _WARM_UP[self.periods.grain]
+        return np.asarray(old_enough & np.any(levels, axis=0))
 
     @lazy
     def judged(self) -> Bools:

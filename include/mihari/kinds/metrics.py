@@ -113,6 +113,8 @@ def _shift(strike: Strike, growth: Floats | float = 1.0) -> None:
 FAULTS: tuple[Fault, ...] = (
     Fault("spike", _shift, (3, 12), (1, 1), 3),
     Fault("shift", _shift, (2, 6), (2, 7), 2, group="spike"),
-    Fault("drift", lambda strike: _shift(strike, strike.progress), (3, 8), (4, 10), 0.5, group="spike"),
+    Fault(
+        "drift", lambda strike: _shift(strike, strike.progress), (3, 8), (4, 10), 0.5, group="spike"
+    ),
     Fault("dropout", lambda strike: strike.scale("value", 0.0), (1, 1), (1, 4), 0.5, group="spike"),
 )

@@ -46,7 +46,7 @@ def as_deviate(rarity: Floats) -> Floats:
     >>> as_deviate(np.log([1, 99, 1e300])).round(2)
     array([ 0.  ,  2.33, 37.05])
     """
-    return np.asarray(-np.sign(rarity) * ndtri_exp(log_expit(-np.abs(rarity)))) + 0.0
+    return np.asarray(-np.sign(rarity) * ndtri_exp(log_expit(-np.abs(rarity))) + 0.0)
 
 
 def _healthy_share_beyond(history: Floats, faults: Floats, truly: float) -> Floats:

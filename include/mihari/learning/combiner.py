@@ -113,11 +113,13 @@ def _untrained_rarity(block: Block, surprising: Floats) -> Floats:
     furthest = np.fmax.reduce(np.abs(history))
     tail = np.quantile(np.append(furthest[~np.isnan(furthest)], 0), 1 - _TAIL)
     rarity /= max(_OVER_TAIL * tail / _RARE_SURPRISE, 1)
-    return np.maximum(rarity, _side_by_side(*odds.of(evidence, _judged_cells(evidence))))
+    known, other = odds.of(evidence, _judged_cells(evidence))
+    return np.asarray(np.maximum(rarity, _side_by_side(known, other)))
 
 
 def _side_by_side(learned: Floats, general: Floats) -> Floats:
-    return np.maximum(learned + np.log(1 - _FOR_GENERAL), general + np.log(_FOR_GENERAL))
+    shared_out = learned + np.log(1 - _FOR_GENERAL), general + np.log(_FOR_GENERAL)
+    return np.asarray(np.maximum(*shared_out))
 
 
 def _judged_cells(evidence: Evidence) -> Cells:

@@ -30,7 +30,7 @@ class Drill:
     @property
     def copied(self) -> Bools:
         """For each row, whether it is a copy."""
-        return np.arange(len(self.panel.series)) != self.panel.origin
+        return np.asarray(np.arange(len(self.panel.series)) != self.panel.origin)
 
 
 def drill(panel: Panel, eligible: Bools, kinds: Sequence[Fault], wanted: int, seed: int) -> Drill:

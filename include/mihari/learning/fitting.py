@@ -40,7 +40,8 @@ class Fitted:
     def score(self, evidence: Evidence, cells: Cells) -> Floats:
         if not len(cells[0]):
             return np.empty(0)
-        return self.detector.normalised(MEMBERS[self.detector.name].view.of(evidence, cells))
+        rows = MEMBERS[self.detector.name].view.of(evidence, cells)
+        return self.detector.normalised(rows).astype(np.float64)
 
 
 def fit_detector(name: str, past: Past) -> Fit:
@@ -57,8 +58,9 @@ def fit_detector(name: str, past: Past) -> Fit:
         trial = _unseen_trial(past)
         tried, sample = member.view.of(trial.evidence, trial.cells), rows[:_MOST_ROWS_WHILE_TUNING]
         scores = {v: create(name, **{parameter: v}).fit(sample).score(tried) for v in values}
+        tallies = {v: trial.caught(found.astype(np.float64)) for v, found in scores.items()}
         default = create(name).parameters[parameter]
-        curves[parameter] = choose({v: trial.caught(s) for v, s in scores.items()}, default)
+        curves[parameter] = choose(tallies, default)
         parameters[parameter] = curves[parameter].chosen
     detector = create(name, **parameters).fit(rows)
     threshold = float(detector.normalise(np.array([detector.threshold]))[0])
@@ -67,7 +69,7 @@ def fit_detector(name: str, past: Past) -> Fit:
         tallies = {f * threshold: trial.f1(found > f * threshold) for f in _THRESHOLD_FACTORS}
         curves["threshold"] = choose(tallies, threshold)
         threshold = curves["threshold"].chosen
-    metrics = detector.metrics | _validation(detector, unseen)
+    metrics: dict[str, Any] = detector.metrics | _validation(detector, unseen)
     if name == "isolation_forest":
         metrics["importance"] = _importance(detector, past)
     metrics["curves"] = metrics.get("curves", {}) | {k: c._asdict() for k, c in curves.items()}

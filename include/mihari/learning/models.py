@@ -14,7 +14,7 @@ from mihari.expectation.evidence import Evidence
 from mihari.judging.block import Block
 from mihari.judging.families import FamilyScores, score_family
 from mihari.learning.combiner import Combiner, verdict_score
-from mihari.learning.combining import fault_in_combiner, fit_combiner
+from mihari.learning.combining import Scorer, fault_in_combiner, fit_combiner
 from mihari.learning.fitting import Fitted, fit_detector
 from mihari.learning.learner import Learner, Recipe
 from mihari.learning.members import members_of
@@ -95,7 +95,9 @@ class Models:
             detectors = self.detectors(family, past.boundary).values()
             return [fitted.score(evidence, cells) for fitted in detectors]
 
-        learned = {f: partial(learned_scores, f) for f in families if f in LEARNED_FAMILIES}
-        combiner, metrics = fit_combiner(past, series_scores, dict(learned))
+        learned: dict[str, Scorer] = {
+            f: partial(learned_scores, f) for f in families if f in LEARNED_FAMILIES
+        }
+        combiner, metrics = fit_combiner(past, series_scores, learned)
         rows, fault = metrics.pop("rows"), fault_in_combiner(metrics)
         return Fit(combiner.to_bytes(), rows, {"families": families}, metrics, fault)

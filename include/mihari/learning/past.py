@@ -119,7 +119,7 @@ class Past:
         return self.drill_block.evidence
 
     def in_drill(self, cells: Bools) -> Bools:
-        return cells[np.asarray(self.drill.panel.origin)] & self.drilled.judged
+        return np.asarray(cells[np.asarray(self.drill.panel.origin)] & self.drilled.judged)
 
 
 def _sample(rows: pd.DataFrame, labelled: set[str], most: int) -> list[str]:

@@ -3,7 +3,8 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Protocol
+from functools import partial
+from typing import Any, Protocol
 
 import pandas as pd
 import pyarrow.parquet as pq
@@ -78,14 +79,14 @@ class DestinationTable:
         settings: Settings,
         connections: Connections,
     ) -> None:
-        self._open_engine = lambda: open_engine(database, settings, connections)
+        self._open_engine = partial(open_engine, database, settings, connections)
         self._name, self._monitor, self._settings = name, monitor, settings
         self._place = f"monitor {monitor!r}, destination table {name!r}"
         schema, table = split_table(name)
         # No key or index: many warehouses have neither.
         columns = (Column(column.name, column.type) for column in tables.verdicts.columns)
-        charsets = {"mysql_charset": "utf8mb4", "mariadb_charset": "utf8mb4"}
-        self._table = Table(table, MetaData(schema), *columns, **charsets)  # type: ignore[arg-type]
+        charsets: dict[str, Any] = {"mysql_charset": "utf8mb4", "mariadb_charset": "utf8mb4"}
+        self._table = Table(table, MetaData(schema), *columns, **charsets)
 
     def __str__(self) -> str:
         return f"the table {self._name!r}"

@@ -108,7 +108,7 @@ class Incidents:
         query = (
             select(*(acknowledgements.c[name] for name in Acknowledgement._fields))
             .select_from(_ACKNOWLEDGED)
-            .where(incidents.c.monitor == self.monitor, survivor == SURVIVOR)
+            .where(incidents.c.monitor == self.monitor, SURVIVOR.in_([survivor]))
             .order_by(acknowledgements.c.id)
         )
         return [Acknowledgement(*row) for row in connection.execute(query)]

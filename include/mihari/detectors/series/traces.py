@@ -32,7 +32,7 @@ def traces_of(expectation: Expectation, window: int, start: int, paced: bool = F
 def amounts_of(values: Floats, expectation: Expectation, start: int) -> Floats:
     """Values on the scale of `traces_of` back to amounts, for the periods from `start` on."""
     if expectation.signal.traits.counted:
-        return np.maximum(values, 0) ** 2 * expectation.scale[:, start:]
+        return np.asarray(np.maximum(values, 0) ** 2 * expectation.scale[:, start:])
     return values + expectation.offset[:, start:]
 
 
