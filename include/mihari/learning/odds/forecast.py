@@ -74,7 +74,7 @@ class Forecast(NamedTuple):
             total = np.sum(np.log(width) + (_FREEDOM + 1) / 2 * np.log1p(z**2 / _FREEDOM))
             pull, moved = (_FREEDOM + 1) * z / (_FREEDOM + z**2), weights - prior
             slope = np.concatenate([-(pull / width) @ leans, ((1 - pull * z) / width) @ widths])
-            total += _RIDGE * moved @ moved
+            total += _RIDGE * np.sum(moved**2)
             return float(total / rows), (slope + 2 * _RIDGE * moved) / rows
 
         bounds = [(-1, 1)] * split + [(0, None)] * widths.shape[1]
