@@ -11,10 +11,10 @@ import pytest
 from mihari.days import DayRange
 from mihari.simulation.ads import simulate_ads
 from mihari.simulation.faults import Fault
-from mihari.steps import weights
 from mihari.steps.load import load_rows
 from mihari.steps.replay import replay
 from mihari.steps.run import Run
+from mihari.web.content import weights
 from tests.support.judging import final_days
 from tests.support.page import PATHS, ago
 from tests.support.verdicts import verdict

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from mihari.days import DayRange
-from mihari.steps.overview import Record
 from mihari.store.days import tallies_of
+from mihari.web.content.overview import Record
 from tests.support.page import PATHS, ago, names
 from tests.support.verdicts import alert, verdict
 

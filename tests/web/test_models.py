@@ -5,11 +5,11 @@ from mihari.learning.catches import summary
 from mihari.learning.choosing import Curve
 from mihari.learning.drill_summary import Catches, DetectorFigures, DrillSummary, FaultFigures
 from mihari.learning.records import ModelRecord
-from mihari.steps.precision import over_time
 from mihari.store.drills import record_drill
 from mihari.store.models import ModelStore
 from mihari.store.objects import open_objects
 from mihari.store.triage import Judgement
+from mihari.web.content.precision import over_time
 from tests.support.page import NOW, PATHS, ago
 from tests.support.verdicts import verdict
 

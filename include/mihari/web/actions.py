@@ -14,9 +14,9 @@ from mihari.days import DayRange
 from mihari.errors import MihariError, UnavailableError
 from mihari.sources.labels import tidy
 from mihari.steps import labels
-from mihari.steps.preview import Direction, Sensitivity
 from mihari.steps.silences import add_silence
 from mihari.store.activity import Kind
+from mihari.web.content.preview import Direction, Sensitivity
 from mihari.web.filters import Day
 from mihari.web.signing import NOTICE_SECONDS, Notice
 from mihari.web.templating import paths_of

@@ -8,9 +8,9 @@ import pandas as pd
 from mihari.alerts.phrases import signal_name
 from mihari.incidents.incident import Incident
 from mihari.reports.band_chart import RATES
-from mihari.steps.story import Story
-from mihari.steps.weights import Weights
 from mihari.store.series import Verdict
+from mihari.web.content.story import Story
+from mihari.web.content.weights import Weights
 
 _LINES = ("observed", "expected", "low", "high", "trend")
 _SILENCE = pd.Timedelta(hours=6)

@@ -9,13 +9,13 @@ from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 from mihari.days import DayRange
 from mihari.errors import MihariError
 from mihari.incidents.silence import Silence
-from mihari.steps.preview import Direction, Sensitivity, changed
-from mihari.steps.story import Story
-from mihari.steps.weights import weights_of
 from mihari.store.days import tallies_of
 from mihari.store.series import Verdict
 from mihari.store.triage import Reviewed
 from mihari.web.chart import series_chart, weight_chart
+from mihari.web.content.preview import Direction, Sensitivity, changed
+from mihari.web.content.story import Story
+from mihari.web.content.weights import weights_of
 from mihari.web.filters import Day, Time, day_of
 from mihari.web.paths import key_of
 from mihari.web.templating import paths_of

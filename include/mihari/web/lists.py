@@ -12,11 +12,11 @@ from mihari.config.monitor import Monitor
 from mihari.days import last_complete_day
 from mihari.errors import MihariError
 from mihari.incidents.silence import Silence
-from mihari.steps.overview import Record
 from mihari.store.activity import latest_entries
 from mihari.store.days import tallies_of
 from mihari.store.series import SeriesSearch
 from mihari.store.triage import Reviewed, Triage, Wanted
+from mihari.web.content.overview import Record
 from mihari.web.filters import Filters, Text, as_query
 from mihari.web.host import DagRun
 from mihari.web.paging import SIZE, PageNumber, Paging

@@ -8,12 +8,12 @@ from fastapi.responses import HTMLResponse
 
 from mihari.learning.records import ModelRecord
 from mihari.reports.evaluation import ModelChart, tuning_charts
-from mihari.steps.last_drill import last_drill
-from mihari.steps.precision import Share, by_detector, over_time
 from mihari.store.drills import latest_drill
 from mihari.store.models import ModelStore
 from mihari.store.objects import open_objects
 from mihari.store.triage import Triage
+from mihari.web.content.last_drill import last_drill
+from mihari.web.content.precision import Share, by_detector, over_time
 from mihari.web.visit import Reading
 
 router = APIRouter()

@@ -15,9 +15,9 @@ from mihari.config.monitor import Monitor
 from mihari.config.settings import Settings
 from mihari.days import last_complete_day
 from mihari.errors import MihariError
-from mihari.steps.story import Story
 from mihari.store.results import Results, open_results
 from mihari.store.triage import Reviewed, Triage, Wanted
+from mihari.web.content.story import Story
 from mihari.web.host import Host, Visitor
 from mihari.web.paths import series_of
 from mihari.web.signing import Signer

@@ -1,0 +1,1 @@
+"""What the page shows, worked out apart from requests and templates."""
