@@ -49,11 +49,13 @@ def scan(
 
     import pandas as pd
 
+    from mihari.cli.memory import reuse_memory
     from mihari.cli.output import output_folder
     from mihari.reports.scan import render_scan_report
     from mihari.spreadsheet import write_csv
     from mihari.steps.scan import Scan
 
+    reuse_memory()
     job = Scan(monitor, options.chunks_aloud(file, kind, monitor.timezone, reading), last)
     stages = 2 * len(job.parts) + 1
     with output_folder(out) as folder, progress(stages) as begin:
