@@ -26,7 +26,7 @@ from sqlalchemy import (
 from mihari.days import DayRange
 from mihari.store.frames import insert_frame, rows_of
 from mihari.store.tables import MAX_SERIES_LENGTH, metadata
-from mihari.store.types import Name
+from mihari.store.types import CHARSET, Name
 
 # `shifted` is 1 where the expectation accepted a lasting change of level.
 FIGURES = ("observed", "expected", "low", "high", "trend", "shifted")
@@ -43,8 +43,7 @@ bands = Table(
     Column("figures", UnicodeText, nullable=False),
     PrimaryKeyConstraint("monitor", "day", "series", "time"),
     sqlite_with_rowid=False,
-    mysql_charset="utf8mb4",
-    mariadb_charset="utf8mb4",
+    **CHARSET,
 )
 
 

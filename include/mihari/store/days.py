@@ -18,7 +18,7 @@ from sqlalchemy import (
 from mihari.days import DayRange
 from mihari.store.frames import rows_of
 from mihari.store.tables import metadata, verdicts
-from mihari.store.types import Name
+from mihari.store.types import CHARSET, Name
 
 tallies = Table(
     "mihari_days",
@@ -31,8 +31,7 @@ tallies = Table(
     Column("alerts", Integer, nullable=False),
     Column("missing_families", Name(255)),
     Column("run", UnicodeText),
-    mysql_charset="utf8mb4",
-    mariadb_charset="utf8mb4",
+    **CHARSET,
 )
 
 

@@ -10,9 +10,10 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from mihari.store.database import ResultsDatabase
-from mihari.store.incident_tables import incidents, stored_time
+from mihari.store.incident_tables import incidents
 from mihari.store.incidents import SURVIVOR
 from mihari.store.tables import deliveries
+from mihari.store.types import stored_time
 
 
 class Told(NamedTuple):

@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
-from typing import Any, Protocol
+from typing import Protocol
 
 import pandas as pd
 import pyarrow.parquet as pq
@@ -21,6 +21,7 @@ from mihari.store import tables
 from mihari.store.database import ResultsDatabase
 from mihari.store.frames import as_arrow, insert_frame, rows_of
 from mihari.store.objects import open_objects
+from mihari.store.types import CHARSET
 
 
 class VerdictCopy(Protocol):
@@ -85,8 +86,7 @@ class DestinationTable:
         schema, table = split_table(name)
         # No key or index: many warehouses have neither.
         columns = (Column(column.name, column.type) for column in tables.verdicts.columns)
-        charsets: dict[str, Any] = {"mysql_charset": "utf8mb4", "mariadb_charset": "utf8mb4"}
-        self._table = Table(table, MetaData(schema), *columns, **charsets)
+        self._table = Table(table, MetaData(schema), *columns, **CHARSET)
 
     def __str__(self) -> str:
         return f"the table {self._name!r}"

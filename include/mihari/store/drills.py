@@ -8,7 +8,7 @@ from sqlalchemy import Column, DateTime, Table, UnicodeText, select
 from mihari.learning.drill_summary import DrillSummary
 from mihari.store.results import Results
 from mihari.store.tables import metadata
-from mihari.store.types import Name
+from mihari.store.types import CHARSET, Name, stored_time
 
 drills = Table(
     "mihari_drills",
@@ -16,8 +16,7 @@ drills = Table(
     Column("monitor", Name(64), primary_key=True),
     Column("drilled_at", DateTime, nullable=False),
     Column("summary", UnicodeText, nullable=False),
-    mysql_charset="utf8mb4",
-    mariadb_charset="utf8mb4",
+    **CHARSET,
 )
 
 
@@ -30,7 +29,7 @@ def record_drill(results: Results, monitor: str, summary: DrillSummary, now: dat
     """Replaces the one before."""
     row = {
         "monitor": monitor,
-        "drilled_at": now.astimezone(UTC).replace(tzinfo=None),
+        "drilled_at": stored_time(now),
         "summary": summary.model_dump_json(),
     }
     with results.database.writing(f"drill of {monitor}") as connection:

@@ -1,12 +1,10 @@
 """The tables of incidents, silences and news. A change here needs a migration beside it."""
 
-from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import (
     Boolean,
     Column,
-    Connection,
     Date,
     DateTime,
     Double,
@@ -15,15 +13,11 @@ from sqlalchemy import (
     PrimaryKeyConstraint,
     Table,
     UnicodeText,
-    func,
-    select,
 )
 
 from mihari.incidents.alert import Alert
 from mihari.store.tables import MAX_SERIES_LENGTH, metadata, verdicts
-from mihari.store.types import Name
-
-_OPTIONS: dict[str, Any] = {"mysql_charset": "utf8mb4", "mariadb_charset": "utf8mb4"}
+from mihari.store.types import CHARSET, Name
 
 
 def _numbered() -> list[Column[Any]]:
@@ -61,7 +55,7 @@ incidents = Table(
     Column("cause", UnicodeText),
     Index("mihari_incidents_by_series", "monitor", "series", "last_day"),
     Index("mihari_incidents_by_state", "monitor", "state", "ended_day"),
-    **_OPTIONS,
+    **CHARSET,
 )
 
 running_alerts = Table(
@@ -72,7 +66,7 @@ running_alerts = Table(
         for name in ("monitor", *Alert._fields)
     ),
     PrimaryKeyConstraint("monitor", "day", "series", "time"),
-    **_OPTIONS,
+    **CHARSET,
 )
 
 acknowledgements = Table(
@@ -85,7 +79,7 @@ acknowledgements = Table(
     Column("retracted_by", UnicodeText),
     Column("retracted_at", DateTime),
     Index("mihari_acknowledgements_by_incident", "monitor", "incident"),
-    **_OPTIONS,
+    **CHARSET,
 )
 
 silences = Table(
@@ -101,7 +95,7 @@ silences = Table(
     Column("recorded_at", DateTime, nullable=False),
     Column("ended_by", UnicodeText),
     Column("ended_at", DateTime),
-    **_OPTIONS,
+    **CHARSET,
 )
 
 news = Table(
@@ -114,15 +108,5 @@ news = Table(
     Column("subject", Name(MAX_SERIES_LENGTH), primary_key=True),
     Column("time", Name(32), primary_key=True),
     Column("state", Name(32), nullable=False),
-    **_OPTIONS,
+    **CHARSET,
 )
-
-
-def next_id(connection: Connection, table: Table, monitor: str) -> int:
-    """Safe only under the lock that the table's writers share."""
-    last = connection.scalar(select(func.max(table.c.id)).where(table.c.monitor == monitor))
-    return int(last or 0) + 1
-
-
-def stored_time(moment: datetime) -> datetime:
-    return moment.astimezone(UTC).replace(tzinfo=None)

@@ -21,7 +21,7 @@ from sqlalchemy import (
 from mihari.sources.databases import connect
 from mihari.store.database import ResultsDatabase
 from mihari.store.tables import MAX_SERIES_LENGTH
-from mihari.store.types import Name
+from mihari.store.types import CHARSET, Name
 
 # Seconds since 1970, and grams.
 Reading = tuple[str, float, float]
@@ -38,8 +38,7 @@ _readings = Table(
     Column("time", Double, nullable=False),
     Column("weight_g", Double, nullable=False),
     Index("mihari_readings_by_time", "monitor", "time"),
-    mysql_charset="utf8mb4",
-    mariadb_charset="utf8mb4",
+    **CHARSET,
 )
 
 

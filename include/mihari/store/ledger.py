@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from typing import Any
 
 import pandas as pd
@@ -15,15 +15,14 @@ from sqlalchemy import (
     Integer,
     Table,
     UnicodeText,
-    func,
     select,
 )
 
 from mihari.errors import MihariError
 from mihari.store.database import ResultsDatabase
 from mihari.store.frames import read_frame
-from mihari.store.tables import MAX_SERIES_LENGTH, metadata
-from mihari.store.types import Name
+from mihari.store.tables import MAX_SERIES_LENGTH, metadata, next_id
+from mihari.store.types import CHARSET, Name, stored_time
 
 
 def _table(name: str, *own: Column[Any]) -> Table:
@@ -41,8 +40,7 @@ def _table(name: str, *own: Column[Any]) -> Table:
         Column("retracted_at", DateTime),
         Column("retracted_from", Date),
         Index(f"{name}_by_series", "monitor", "series"),
-        mysql_charset="utf8mb4",
-        mariadb_charset="utf8mb4",
+        **CHARSET,
     )
 
 
@@ -80,9 +78,8 @@ class Ledger:
             if unless_same:
                 known = self._known(connection, unless_same)
                 rows = [row for row in rows if tuple(map(row.get, unless_same)) not in known]
-            last = select(func.max(self.table.c.id)).where(self.table.c.monitor == self.monitor)
-            shared = {"monitor": self.monitor, "recorded_at": _utc(now)}
-            start = (connection.scalar(last) or 0) + 1
+            shared = {"monitor": self.monitor, "recorded_at": stored_time(now)}
+            start = next_id(connection, self.table, self.monitor)
             numbered = [row | shared | {"id": number} for number, row in enumerate(rows, start)]
             if numbered:
                 connection.execute(self.table.insert(), numbered)
@@ -94,7 +91,7 @@ class Ledger:
         this = (column.monitor == self.monitor) & (column.id == number)
         retraction = {
             "retracted_by": author,
-            "retracted_at": _utc(now),
+            "retracted_at": stored_time(now),
             "retracted_from": effective,
         }
         with self.database.writing(f"{self.table.name} of {self.monitor}") as connection:
@@ -120,7 +117,3 @@ def in_effect(entries: pd.DataFrame, by: date | None) -> pd.DataFrame:
     ends = entries["retracted_from"]
     standing = pd.Series([end is None or end > day for end in ends], entries.index, bool)
     return entries[standing & (entries["effective"] <= day)]
-
-
-def _utc(moment: datetime) -> datetime:
-    return moment.astimezone(UTC).replace(tzinfo=None)

@@ -26,7 +26,7 @@ from mihari.learning.records import ModelRecord, Stored
 from mihari.store.objects import Objects
 from mihari.store.results import Results
 from mihari.store.tables import metadata
-from mihari.store.types import Name
+from mihari.store.types import CHARSET, Name, stored_time
 
 log = logging.getLogger(__name__)
 
@@ -57,8 +57,7 @@ models = Table(
     Column("checksum", Name(64), nullable=False),
     Column("libraries", UnicodeText, nullable=False),
     Column("fitted_at", DateTime, nullable=False),
-    mysql_charset="utf8mb4",
-    mariadb_charset="utf8mb4",
+    **CHARSET,
 )
 
 
@@ -150,7 +149,7 @@ class ModelStore:
         row = asdict(record)
         for name in _AS_JSON:
             row[name] = json.dumps(row[name], default=lambda array: array.tolist())
-        moment = fitted_at.astimezone(UTC).replace(tzinfo=None)
+        moment = stored_time(fitted_at)
         return row | {"monitor": self.monitor, "rows": int(record.rows), "fitted_at": moment}
 
     def _with_content(self, record: ModelRecord) -> Stored | None:

@@ -9,8 +9,9 @@ from mihari.days import DayRange
 from mihari.errors import MihariError
 from mihari.incidents.silence import Silence
 from mihari.store.database import ResultsDatabase
-from mihari.store.incident_tables import next_id, silences, stored_time
-from mihari.store.tables import MAX_SERIES_LENGTH
+from mihari.store.incident_tables import silences
+from mihari.store.tables import MAX_SERIES_LENGTH, next_id
+from mihari.store.types import stored_time
 
 _MOST_DAYS = 366
 _LONGEST_TEXT = 500

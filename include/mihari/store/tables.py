@@ -1,10 +1,11 @@
-"""The result tables as they are today. A change here needs a migration beside it."""
+"""Verdicts, scores and deliveries, and what all tables share. A change needs a migration."""
 
 from typing import Any
 
 from sqlalchemy import (
     Boolean,
     Column,
+    Connection,
     Date,
     DateTime,
     Double,
@@ -14,9 +15,11 @@ from sqlalchemy import (
     PrimaryKeyConstraint,
     Table,
     UnicodeText,
+    func,
+    select,
 )
 
-from mihari.store.types import Name
+from mihari.store.types import CHARSET, Name
 
 # The most that keeps every key within MySQL's 3,072 bytes, at four bytes a character.
 MAX_SERIES_LENGTH = 512
@@ -24,11 +27,7 @@ MAX_SERIES_LENGTH = 512
 metadata = MetaData()
 
 # Keys start with the monitor and the day, so that a range of days lies together on disk.
-_OPTIONS: dict[str, Any] = {
-    "sqlite_with_rowid": False,
-    "mysql_charset": "utf8mb4",
-    "mariadb_charset": "utf8mb4",
-}
+_OPTIONS: dict[str, Any] = {"sqlite_with_rowid": False, **CHARSET}
 
 
 def _period_of_a_series() -> list[Column[Any]]:
@@ -102,3 +101,9 @@ deliveries = Table(
     Index("mihari_deliveries_by_incident", "monitor", "incident"),
     **_OPTIONS,
 )
+
+
+def next_id(connection: Connection, table: Table, monitor: str) -> int:
+    """Safe only under the lock that the table's writers share."""
+    last = connection.scalar(select(func.max(table.c.id)).where(table.c.monitor == monitor))
+    return int(last or 0) + 1

@@ -1,7 +1,12 @@
-"""Column types that behave alike on every database."""
+"""Text and times that behave alike on every database."""
+
+from datetime import UTC, datetime
+from typing import Any
 
 from sqlalchemy import Dialect, Unicode
 from sqlalchemy.types import TypeDecorator, TypeEngine
+
+CHARSET: dict[str, Any] = {"mysql_charset": "utf8mb4", "mariadb_charset": "utf8mb4"}
 
 
 class Name(TypeDecorator[str]):
@@ -21,3 +26,7 @@ class Name(TypeDecorator[str]):
         return Unicode(
             self.length, collation="utf8mb4_nopad_bin" if on_mariadb else "utf8mb4_0900_bin"
         )
+
+
+def stored_time(moment: datetime) -> datetime:
+    return moment.astimezone(UTC).replace(tzinfo=None)

@@ -11,8 +11,8 @@ from mihari.days import DayRange
 from mihari.incidents.alert import Alert, instant
 from mihari.incidents.incident import Incident
 from mihari.incidents.spans import Healthy, reconciled, spans
-from mihari.store.incident_tables import incidents, next_id, running_alerts
-from mihari.store.tables import deliveries, verdicts
+from mihari.store.incident_tables import incidents, running_alerts
+from mihari.store.tables import deliveries, next_id, verdicts
 
 # Keeps a query's parameters within every database's limit.
 _BATCH = 500
