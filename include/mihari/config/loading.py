@@ -18,8 +18,8 @@ _SUFFIXES = (".yaml", ".yml")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
 
-def monitors_folder() -> Path:
-    return Path(os.environ.get("MIHARI_MONITORS") or "include/monitors")
+def monitors_folder(default: Path = Path("include/monitors")) -> Path:
+    return Path(os.environ.get("MIHARI_MONITORS") or default)
 
 
 def monitor_files(folder: Path) -> list[Path]:

@@ -1,7 +1,6 @@
 """A folder of monitor files to DAGs. The files in dags/ call this."""
 
 import logging
-import os
 from pathlib import Path
 
 from airflow.sdk import DAG
@@ -18,7 +17,7 @@ log = logging.getLogger(__name__)
 def build_dags(folder: Path) -> list[DAG]:
     """The DAGs of each sound monitor in `folder`, or in $MIHARI_MONITORS where that is set."""
     dags = []
-    for path in _files(folder):
+    for path in monitor_files(monitors_folder(folder)):
         try:
             monitor = load_monitor(path)
             dags.append(build_dag(monitor))
@@ -35,14 +34,10 @@ def report_broken_monitors(folder: Path) -> None:
     Airflow stops all the DAGs of a file that has an import error, so this needs a file of its own.
     """
     problems = []
-    for path in _files(folder):
+    for path in monitor_files(monitors_folder(folder)):
         try:
             checked_schedule(load_monitor(path))
         except MihariError as error:
             problems.append(str(error))
     if problems:
         raise MihariError("These monitors do not run until fixed:\n" + "\n".join(problems))
-
-
-def _files(folder: Path) -> list[Path]:
-    return monitor_files(monitors_folder() if os.environ.get("MIHARI_MONITORS") else folder)

@@ -1,6 +1,5 @@
 """Airflow's API server as the page's host: its login, its permissions and its runs."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -70,7 +69,7 @@ def airflow_host(connections: Connections) -> Host:
     return Host(
         _admit,
         conf.get_mandatory_value("api", "secret_key"),
-        monitors_folder() if os.environ.get("MIHARI_MONITORS") else project / "include/monitors",
+        monitors_folder(project / "include/monitors"),
         Settings.from_environment(),
         connections,
         frames_any_page=Version(__version__) >= Version("3.3.2"),
