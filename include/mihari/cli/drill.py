@@ -11,7 +11,6 @@ from mihari.cli import days as day_options
 from mihari.cli import file_options as options
 from mihari.cli.output import output_folder
 from mihari.cli.progress import progress
-from mihari.cli.scan import AggregateOption, GrainOption, HolidaysOption, file_monitor
 from mihari.config.layouts import KindName
 from mihari.config.loading import find_monitor
 from mihari.config.settings import Settings
@@ -52,10 +51,10 @@ def drill(
     faults: Faults = 600,
     seed: Seed = 0,
     out: Out = None,
-    grain: GrainOption = "day",
-    aggregate: AggregateOption = "mean",
+    grain: options.GrainOption = "day",
+    aggregate: options.AggregateOption = "mean",
     timezone: options.Timezone = "UTC",
-    holidays: HolidaysOption = None,
+    holidays: options.HolidaysOption = None,
     column: options.ColumnOption = None,
     date_order: options.DateOrderOption = None,
     decimal: options.DecimalOption = None,
@@ -74,7 +73,7 @@ def drill(
     if kind:
         from mihari.steps.drill import History
 
-        monitor = file_monitor(Path(subject), kind, grain, aggregate, timezone)
+        monitor = options.file_monitor(Path(subject), kind, grain, aggregate, timezone)
         monitor = monitor.model_copy(update={"name": subject, "holidays": holidays})
         chunks = options.chunks_aloud(Path(subject), kind, monitor.timezone, reading)
         _drill(History.of_rows(subject, monitor, chunks, first, last), faults, seed, out)

@@ -9,7 +9,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import typer
 
 from mihari.config.layouts import LAYOUTS, KindName
-from mihari.config.source import DateOrder, DecimalMark, Reading, Unit
+from mihari.config.monitor import Aggregate, Grain, Monitor
+from mihari.config.source import DateOrder, DecimalMark, Reading, Source, Unit
 from mihari.errors import MihariError
 
 if TYPE_CHECKING:
@@ -26,6 +27,14 @@ File = Annotated[
 Kind = Annotated[KindName, typer.Option("--kind", help="What the file holds.")]
 Timezone = Annotated[
     str, typer.Option("--timezone", metavar="ZONE", help="Where days begin, such as Asia/Tokyo.")
+]
+GrainOption = Annotated[Grain, typer.Option("--grain", help="Metrics may be judged by the hour.")]
+AggregateOption = Annotated[
+    Aggregate, typer.Option("--aggregate", help="What to do with metrics finer than the grain.")
+]
+HolidaysOption = Annotated[
+    str | None,
+    typer.Option("--holidays", metavar="COUNTRY", help="Allow for holidays, such as JP or DE-BY."),
 ]
 ColumnOption = Annotated[
     list[str] | None,
@@ -75,6 +84,17 @@ def zone_named(name: str) -> ZoneInfo:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise MihariError(f"unknown time zone {name!r}; use a name such as Asia/Tokyo") from None
+
+
+def file_monitor(
+    file: Path, kind: KindName, grain: Grain, aggregate: Aggregate, timezone: str
+) -> Monitor:
+    """A monitor with default settings, for a file on its own."""
+    if kind != "metrics" and (grain, aggregate) != ("day", "mean"):
+        raise MihariError(f"--grain and --aggregate are for metrics; {kind} are judged by the day")
+    zone = zone_named(timezone)
+    monitor = Monitor(name="scan", kind=kind, source=Source(file=file), timezone=zone, grain=grain)
+    return monitor.model_copy(update={"aggregate": aggregate})
 
 
 def reading_from(

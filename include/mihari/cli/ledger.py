@@ -1,4 +1,4 @@
-"""What the commands for labels and for feedback share."""
+"""What the commands for labels, feedback, incidents and silences share."""
 
 import getpass
 from collections.abc import Sequence

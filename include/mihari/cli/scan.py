@@ -6,21 +6,8 @@ from typing import Annotated
 import typer
 
 from mihari.cli import file_options as options
+from mihari.cli.overview import overview
 from mihari.cli.progress import progress
-from mihari.cli.run import overview
-from mihari.config.layouts import KindName
-from mihari.config.monitor import Aggregate, Grain, Monitor
-from mihari.config.source import Source
-from mihari.errors import MihariError
-
-GrainOption = Annotated[Grain, typer.Option("--grain", help="Metrics may be judged by the hour.")]
-AggregateOption = Annotated[
-    Aggregate, typer.Option("--aggregate", help="What to do with metrics finer than the grain.")
-]
-HolidaysOption = Annotated[
-    str | None,
-    typer.Option("--holidays", metavar="COUNTRY", help="Allow for holidays, such as JP or DE-BY."),
-]
 
 
 def scan(
@@ -30,10 +17,10 @@ def scan(
     last: Annotated[
         int | None, typer.Option("--last", metavar="N", min=1, help="Only the final N periods.")
     ] = None,
-    grain: GrainOption = "day",
-    aggregate: AggregateOption = "mean",
+    grain: options.GrainOption = "day",
+    aggregate: options.AggregateOption = "mean",
     timezone: options.Timezone = "UTC",
-    holidays: HolidaysOption = None,
+    holidays: options.HolidaysOption = None,
     column: options.ColumnOption = None,
     date_order: options.DateOrderOption = None,
     decimal: options.DecimalOption = None,
@@ -43,7 +30,7 @@ def scan(
     sheet: options.SheetOption = None,
 ) -> None:
     """Replay a file under default settings, and write verdicts.csv and report.html."""
-    monitor = file_monitor(file, kind, grain, aggregate, timezone)
+    monitor = options.file_monitor(file, kind, grain, aggregate, timezone)
     monitor = monitor.model_copy(update={"holidays": holidays})
     reading = options.reading_from(column, date_order, decimal, unit, written_in, header, sheet)
 
@@ -72,14 +59,3 @@ def scan(
         (folder / "report.html").write_text(report, encoding="utf-8")
     print(overview(verdicts))
     print(f"Wrote {out / 'verdicts.csv'} and {out / 'report.html'}")
-
-
-def file_monitor(
-    file: Path, kind: KindName, grain: Grain, aggregate: Aggregate, timezone: str
-) -> Monitor:
-    """A monitor with default settings, for a file on its own."""
-    if kind != "metrics" and (grain, aggregate) != ("day", "mean"):
-        raise MihariError(f"--grain and --aggregate are for metrics; {kind} are judged by the day")
-    zone = options.zone_named(timezone)
-    monitor = Monitor(name="scan", kind=kind, source=Source(file=file), timezone=zone, grain=grain)
-    return monitor.model_copy(update={"aggregate": aggregate})
