@@ -17,5 +17,5 @@ class Learning(Section):
 
     every_days: int = Field(default=28, gt=0, le=364, multiple_of=28)
     networks_every_days: int = Field(default=112, gt=0, le=364, multiple_of=28)
-    # Without the combiner, the verdict is the general surprise score alone.
+    # Without the combiner, the verdict is surprise, beside untrained odds for ads.
     combiner: bool = True
