@@ -48,6 +48,19 @@ def test_a_backfill_stores_verdicts_and_sends_nothing(command, yesterday):
     assert (list(stored()["alert"]), messages()) == ([False, True], [])
 
 
+@pytest.mark.parametrize("age", [0, 200])
+def test_announce_sends_a_backfills_last_days_once_however_old(command, yesterday, tmp_path, age):
+    last = yesterday - pd.Timedelta(days=age)
+    rewrite(tmp_path, last, {"Brand": h.altered(h.campaign(clicks=1000), conversions=[0, 30])})
+    backfill = f"run shop --from {last - pd.Timedelta(days=1)} --to {last}"
+    assert ("--announce" in command(backfill).out, messages()) == (True, [])
+    assert command(f"{backfill} --announce").code == 0
+    sent = messages()
+    assert any("Brand: 0 conversions" in path.read_text() for path in sent)
+    assert "already_delivered" in command(f"{backfill} --announce").out
+    assert messages() == sent
+
+
 @pytest.mark.parametrize(
     ("line", "words"),
     [

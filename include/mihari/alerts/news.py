@@ -24,6 +24,11 @@ def recent(days: DayRange, now: datetime, zone: ZoneInfo) -> DayRange | None:
     return DayRange(max(days.first, oldest), days.last) if days.last >= oldest else None
 
 
+def last_of(days: DayRange) -> DayRange:
+    """The part of `days` that was news on the morning after them."""
+    return DayRange(max(days.first, days.last - timedelta(days=RECENT_DAYS - 1)), days.last)
+
+
 def news(verdicts: pd.DataFrame) -> set[News]:
     """The days without data, and those judged without a family."""
     silent = verdicts["reason"].eq("data_missing").groupby(verdicts["day"]).all()

@@ -47,7 +47,7 @@ class Owed:
     # The run's days that are recent.
     days: DayRange
 
-    def note(self, backfill: bool) -> dict[News, Standing]:
+    def note(self, backfill: bool, announce: bool) -> dict[News, Standing]:
         """Enter the run's news, and return how each item stands."""
         alerts, gaps = self._current(self.days)
         known = self._book.standings()
@@ -57,7 +57,8 @@ class Owed:
         if not backfill:
             # Earlier days are only being judged again, so what was passed over stays so.
             for one in wanted:
-                if one not in known or (known[one] == "passed" and one.day == self.days.last):
+                again = announce or one.day == self.days.last
+                if one not in known or (known[one] == "passed" and again):
                     standings[one] = "owed"
             self._book.forget([one for one in known.keys() - standings if self._is_stale(one)])
         self._book.put({one: state for one, state in standings.items() if known.get(one) != state})

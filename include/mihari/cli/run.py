@@ -3,29 +3,33 @@
 import uuid
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from mihari.cli import days as options
+from mihari.cli.overview import overview
 from mihari.cli.progress import progress
 from mihari.config.loading import find_monitor
 from mihari.config.settings import Settings
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from mihari.steps.run import Run
 
-_LISTED = 20
+_ANNOUNCE = "Send the findings of the last three days judged, however old they are."
 
 
 def run(
-    monitor: options.MonitorName, first: options.First = None, last: options.Last = None
+    monitor: options.MonitorName,
+    first: options.First = None,
+    last: options.Last = None,
+    announce: Annotated[bool, typer.Option("--announce", help=_ANNOUNCE)] = False,
 ) -> None:
     """Run a monitor's steps without a scheduler.
 
     With no days given, it does what the daily run does, except wait: it judges yesterday and the
     days before again, and sends the findings. With --from or --to it is a backfill, which sends
-    nothing.
+    nothing without --announce.
     """
     found = find_monitor(monitor)
     days = options.complete_days(found, first, last)
@@ -47,7 +51,7 @@ def run(
     verdicts = open_results(this.settings).verdicts(found.name, this.days)
     print(f"{found.name}, {this.days}: {overview(verdicts)}")
     for channel in ("slack", "email"):
-        print(notify(this, channel, datetime.now(UTC), backfill))
+        print(notify(this, channel, datetime.now(UTC), backfill, announce))
     if not backfill:
         prune(this, datetime.now(UTC))
 
@@ -64,16 +68,3 @@ def _as_daily(run: "Run") -> "Run":
         notify_late(run, complaint, datetime.now(UTC), backfill=False)
     run = replace(run, days=arrival.judged(run.days))
     return replace(run, days=with_earlier_days(run))
-
-
-def overview(verdicts: "pd.DataFrame") -> str:
-    """How many verdicts of each status there are, then the latest alerts."""
-    counts = ", ".join(f"{n:,} {status}" for status, n in verdicts["status"].value_counts().items())
-    alerts = verdicts[verdicts["alert"]].sort_values(["time", "score"])
-    lines = [f"{len(verdicts):,} verdicts on {verdicts['series'].nunique():,} series ({counts})"]
-    if len(alerts) > _LISTED:
-        lines.append(f"The latest {_LISTED} alerts:")
-    for alert in alerts.tail(_LISTED).to_dict("records"):
-        name = "".join(c if c.isprintable() else " " for c in alert["series"])
-        lines.append(f"  {alert['time']}  {name}: {alert['summary']}")
-    return "\n".join(lines)

@@ -26,7 +26,7 @@ _DEFAULTS = {
     "weight_rule": "mihari.orchestration.plugin.BackfillsLast",
 }
 
-_ANNOUNCE = "For a range or a backfill: send the findings of the last three days after all"
+_ANNOUNCE = "Send the findings of this run's last three days, however old, even for a range"
 
 _DOC = """\
 ### The {kind} monitor `{name}`
@@ -39,7 +39,7 @@ Days are those of the time zone `{zone}`.
 | Run | Judges | Sends |
 |---|---|---|
 | Scheduled, or triggered with no date | Yesterday, the {again} days before, and any missed | Yes |
-| Triggered for an earlier date | That day | Only if the day is recent |
+| Triggered for an earlier date | That day | If the day is recent, or with `announce` |
 | Triggered with `start` and `end` | Those days, in one pass | Only with `announce` |
 | Backfill | The day of each logical date | Only with `announce` |
 

@@ -22,8 +22,12 @@ class DagRun(Protocol):
     def conf(self) -> dict[str, Any] | None: ...
 
 
+def announces(dag_run: DagRun) -> bool:
+    return (dag_run.conf or {}).get("announce") is True
+
+
 def is_silent(dag_run: DagRun) -> bool:
-    return _is_replay(dag_run) and (dag_run.conf or {}).get("announce") is not True
+    return _is_replay(dag_run) and not announces(dag_run)
 
 
 def is_daily(dag_run: DagRun, zone: ZoneInfo) -> bool:

@@ -17,7 +17,7 @@ from mihari.config.monitor import Monitor
 from mihari.config.settings import Settings
 from mihari.days import DayRange, last_complete_day
 from mihari.errors import MihariError, UnavailableError
-from mihari.orchestration.run_days import is_daily, is_silent, run_days
+from mihari.orchestration.run_days import announces, is_daily, is_silent, run_days
 
 if TYPE_CHECKING:
     from mihari.steps.run import Run
@@ -162,7 +162,8 @@ def notify(monitor: Monitor, channel: str) -> None:
     """
     from mihari.steps.notify import notify
 
-    notify(_extracted_run(monitor), channel, datetime.now(UTC), _is_backfill())
+    announce = announces(get_current_context()["dag_run"])
+    notify(_extracted_run(monitor), channel, datetime.now(UTC), _is_backfill(), announce)
 
 
 def baselines(monitor: Monitor) -> None:

@@ -10,7 +10,7 @@ from enum import Enum
 from mihari.alerts.channels import Receipt, attach_charts, deliver
 from mihari.alerts.digest import Writer
 from mihari.alerts.message import Message
-from mihari.alerts.news import RECENT_DAYS, recent
+from mihari.alerts.news import RECENT_DAYS, last_of, recent
 from mihari.alerts.owed import Owed
 from mihari.alerts.routes import Way, ways
 from mihari.config.channels import CHANNELS
@@ -24,13 +24,15 @@ from mihari.store.results import Results, open_results
 
 log = logging.getLogger(__name__)
 
+_UNLESS = "unless run with --announce or the DAG's parameter 'announce'"
+
 
 class Reason(Enum):
     sent = "the channel accepted the message"
     outbox = "the monitor has no channel, so the message was written to the outbox"
     not_configured = "the monitor does not use this channel"
-    backfill = "backfills send nothing"
-    too_old = f"only the last {RECENT_DAYS} complete days are announced"
+    backfill = f"backfills send nothing, {_UNLESS}"
+    too_old = f"days before the last {RECENT_DAYS} send nothing, {_UNLESS}"
     no_findings = "no alert leads, and no incident that was announced has changed"
     silenced = "the findings are silenced, or came from a backfill"
     already_delivered = "the channel has heard of these incidents, and nothing has changed"
@@ -48,16 +50,22 @@ class Decision:
         return f"{self.channel}: {self.reason.name} ({self.reason.value}){files}"
 
 
-def notify(run: Run, channel: str, now: datetime, backfill: bool) -> Decision:
-    """Tell "slack" or "email", by each of its ways, what it is owed by this run or earlier ones."""
+def notify(
+    run: Run, channel: str, now: datetime, backfill: bool, announce: bool = False
+) -> Decision:
+    """Tell "slack" or "email", by each of its ways, what it is owed by this run or earlier ones.
+
+    To `announce` is to treat the run's own last days as news, however old they are.
+    """
     open_ways = list(ways(run.monitor, channel))
-    days = recent(run.days, now, run.monitor.timezone)
+    days = last_of(run.days) if announce else recent(run.days, now, run.monitor.timezone)
+    backfill = backfill and not announce
     if not open_ways or days is None:
         return _logged(run, _silent(channel, open_ways, backfill))
     results, standings = open_results(run.settings), set[Standing]()
     for way in open_ways:
         with results.deliveries(run.monitor.name, way.name).turn() as connection:
-            standings.update(Owed(results, connection, way, days).note(backfill).values())
+            standings.update(Owed(results, connection, way, days).note(backfill, announce).values())
     if backfill:
         return _logged(run, Decision(channel, Reason.backfill))
     receipts, errors, charts = list[Receipt](), list[MihariError](), Charts(run, results)
