@@ -73,6 +73,14 @@ def test_series_with_one_cause_are_one_finding_and_one_ending(ads, slack):
     assert slack.texts[1].count("•") == 1
 
 
+def test_a_cause_that_spreads_during_a_catch_up_is_one_finding(ads, slack):
+    first = [bad(f"c{n}", 0, cause="3 of 12 campaigns stopped together") for n in range(3)]
+    then = [bad(f"c{n}", 1, cause="9 of 12 campaigns stopped together") for n in range(3, 12)]
+    ads.daily(*first, *then)
+    assert slack.texts[0].startswith("ads: 1 finding for 2026-03-09 to 2026-03-10")
+    assert "and 9 more" in slack.texts[0]
+
+
 def test_a_series_bad_hours_are_one_finding(ads, slack):
     hours = [f"2026-03-09T{hour}:00:00+09:00" for hour in range(10, 15)]
     rows = [bad("API", 0, time=t, since=t, stake=np.nan, score=9 * ("T12" in t)) for t in hours]

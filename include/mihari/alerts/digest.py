@@ -1,5 +1,6 @@
 """Updates and trouble with the pipeline, put into words."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from mihari.alerts.message import Finding, Item, Link, Listing, Message, one_lin
 from mihari.alerts.phrases import advice, detector_name, say, title
 from mihari.alerts.updates import Update
 from mihari.alerts.wording import period
+from mihari.config.display import display
 from mihari.config.monitor import Monitor
 from mihari.config.settings import Settings
 from mihari.days import DayRange
@@ -28,7 +30,7 @@ class Writer:
     settings: Settings
 
     def digest(self, updates: Sequence[Update], gaps: Sequence[News]) -> Message:
-        groups = _grouped(updates)
+        groups = _grouped(updates, self.monitor)
         leading = [group for group in groups if group[0].topic in _FINDINGS]
         days = sorted({one.alert.day for g in leading for one in g if one.alert})
         days = sorted([*days, *(gap.day for gap in gaps)])
@@ -177,14 +179,17 @@ class Writer:
         return say(self.monitor.language, phrase, **values)
 
 
-def _grouped(updates: Sequence[Update]) -> list[list[Update]]:
+def _grouped(updates: Sequence[Update], monitor: Monitor) -> list[list[Update]]:
     """One group for each cause, or else each series. The most at stake comes first."""
     groups = defaultdict(list)
     for one in sorted(updates, key=lambda one: _rank([one])):
         shown = one.alert or one.incident
         # Endings share a line only if it is true of them all.
         ending = None if one.alert else (one.incident.first, one.incident.last, one.incident.ended)
-        groups[one.topic, ending, shown.cause, None if shown.cause else shown.series].append(one)
+        # A cause is the same on the next day, though its sentence may count other series.
+        cause = re.sub(r"[\d,]+", "", shown.cause or "")
+        whose = display(monitor, shown.series).site if cause else shown.series
+        groups[one.topic, ending, cause, whose].append(one)
     return sorted(groups.values(), key=_rank)
 
 
