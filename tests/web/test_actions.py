@@ -113,14 +113,17 @@ def test_sensitivity_moves_one_step_for_each_preview_up_to_the_limit(page):
     assert steps() == [-2]
 
 
-def test_an_incident_of_today_can_be_read_and_labelled(bare):
+@pytest.mark.parametrize("judged", [["flour"], ["sugar"], []])
+def test_an_incident_of_today_can_be_read_and_labelled(bare, judged):
     monitor = bare.monitor("mats")
-    bare.publish(verdict("flour", ago(0)), monitor="mats")
+    for series in judged:
+        bare.publish(verdict(series, ago(0)), monitor="mats")
     found = Words(monitor, "flour", ago(-1)).removal(NOW.timestamp() - 1800, NOW.timestamp(), 900)
     outcome = Outcome("flour", ago(-1), [found], [], 0, NOW.timestamp())
     record(bare.results.database, "mats", [outcome], monitor.timezone)
     url = bare.incident("flour", "mats")
     assert "found within the day" in bare.read(url)
+    assert "See its open incident" in bare.read(PATHS.series("mats", "flour"))
     assert "Real · aiko" in words(bare.post(f"{url}/label", label="real", back=url).text)
 
     bare.publish(verdict("flour", ago(-1)), verdict("flour", ago(-2)), monitor="mats")

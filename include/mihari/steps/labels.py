@@ -25,6 +25,7 @@ from mihari.days import DayRange, last_complete_day
 from mihari.errors import MihariError
 from mihari.sources.labels import COLUMNS, problem_of, read_label_file, read_label_table, tidy
 from mihari.store import ledger
+from mihari.store.incident_tables import running_alerts
 from mihari.store.ledger import Ledger, in_effect
 from mihari.store.results import open_results
 from mihari.store.tables import verdicts
@@ -193,10 +194,11 @@ def _unknown(entries: Ledger, series: str) -> str | None:
 
 
 def _series(entries: Ledger, only: str | None = None) -> set[str]:
-    """The series that have a verdict."""
-    query = select(verdicts.c.series).where(verdicts.c.monitor == entries.monitor).distinct()
+    """The series that have a verdict, or an alert from within a day."""
+    key = {"monitor": entries.monitor} | ({} if only is None else {"series": only})
+    queries = (select(t.c.series).filter_by(**key).distinct() for t in (verdicts, running_alerts))
     with entries.database.reading() as connection:
-        return set(connection.scalars(query if only is None else query.filter_by(series=only)))
+        return {series for query in queries for series in connection.scalars(query)}
 
 
 def _no_such(series: str, known: set[str]) -> str:

@@ -34,10 +34,14 @@ class Story:
     def of(
         cls, connection: Connection, monitor: Monitor, series: str, about: date | None = None
     ) -> "Story | None":
-        """By default about the series' latest day. None if it has never had a verdict."""
+        """By default about the series' latest day. None if it has no verdict and no incident."""
         last = SeriesResults(connection, monitor.name, series).last_day()
         if last is None:
-            return None
+            # A new mat can alert within its first day.
+            found = Triage(connection, monitor.name).find(Wanted("all", series=series), 1)
+            if not found:
+                return None
+            last = found[0].incident.last_day
         if about and about < last:
             last = min(last, about + timedelta(_AFTER[monitor.grain]))
         days = DayRange(last - timedelta(_SPAN[monitor.grain] - 1), last)
