@@ -1,5 +1,5 @@
 import gzip
-from datetime import date
+from datetime import date, time
 
 import openpyxl
 import pandas as pd
@@ -136,6 +136,21 @@ def test_a_weight_needs_a_unit_and_a_blank_is_no_reading(tmp_path):
     text = "mat,time,Weight\nA,2026-03-09 10:00,1.5\nA,2026-03-09 11:00,\nA,2026-03-09 12:00,NaN"
     assert "--unit" in refusal(read_text, tmp_path, text, "mats")
     assert listed(read_text(tmp_path, text, "mats", unit="kg"), "weight_g") == [(9, "A", 1500)]
+
+
+@pytest.mark.parametrize("form", ["csv", "xlsx", "parquet"])
+@pytest.mark.parametrize(
+    ("day", "clock"),
+    [
+        ("3/14/2026", "2:05 PM"),
+        (date(2026, 3, 14), time(14, 5)),
+        ("another day", "2026-03-14 14:05:00"),
+    ],
+)
+def test_a_day_and_a_time_in_columns_of_their_own(tmp_path, form, day, clock):
+    rows, path = pd.DataFrame({"Date": [day], "Time": [clock], "kg": [2]}), tmp_path / f"a.{form}"
+    getattr(rows, f"to_{form.replace('xlsx', 'excel')}")(path, index=False)
+    assert list(read(path, "mats")["time"]) == [pd.Timestamp("2026-03-14 14:05Z")]
 
 
 def test_series_under_an_unknown_name_are_not_merged(tmp_path):

@@ -27,7 +27,7 @@ from mihari.sources.names import (
 )
 from mihari.sources.numbers import NumberReader
 from mihari.sources.sheet import AmbiguousError, Block, Cells, Mask, Sheet, as_text
-from mihari.sources.times import TimeReader, to_days, to_instants, within_limits
+from mihari.sources.times import TimeReader, to_days, to_instants, with_days, within_limits
 
 _COUNTS = ("impressions", "clicks")
 _LARGEST = 1e15
@@ -117,8 +117,11 @@ class Cleaner:
         return rows
 
     def _read_times(self, block: Block, plain: str, name: pd.Categorical) -> "pd.Series[Any]":
-        with self._placing(block, plain):
-            clock, east = self.times.read(self._cells(block, plain))
+        cells, split = self._cells(block, plain), "day" in self.columns.taken
+        if split:
+            cells = with_days(cells, self._cells(block, "day"))
+        with self._placing(block, "day" if split else plain):
+            clock, east = self.times.read(cells)
         if self.layout.dated:
             return to_days(within_limits(clock), east, self.written_in, self.zone)
         return to_instants(within_limits(clock), east, self.written_in, name.codes)

@@ -9,7 +9,7 @@ from mihari.config.layouts import Layout
 from mihari.config.section import suggestion
 from mihari.config.source import Reading
 from mihari.errors import MihariError
-from mihari.sources.spellings import COLUMNS, RESULTS, UNITS
+from mihari.sources.spellings import CLOCKS, COLUMNS, RESULTS, UNITS
 
 # Only tables made by `mihari load` have this column.
 LOADED = "mihari_format"
@@ -33,7 +33,7 @@ class Columns:
 
     @property
     def keys(self) -> list[int]:
-        return self.positions(self.layout.time, self.layout.series, self.layout.series_id)
+        return self.positions("day", self.layout.time, self.layout.series, self.layout.series_id)
 
     @property
     def unused(self) -> list[str]:
@@ -82,6 +82,8 @@ def match_columns(place: str, header: Sequence[str], layout: Layout, reading: Re
             taken[plain] = _spelled(place, header, plain)
     if layout.dated:
         taken |= _context(place, header, taken, reading)
+    elif any(_word(header[at]) in CLOCKS for at in taken[layout.time]):
+        taken["day"] = _spelled(place, header, "day")
     columns = Columns(layout, header, {plain: at for plain, at in taken.items() if at})
     _require(place, columns, reading)
     return replace(columns, units=_units(place, columns, reading))

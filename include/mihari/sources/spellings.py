@@ -34,13 +34,15 @@ COLUMNS: dict[str, tuple[str, ...]] = {
     ),
     "measured_at": (
         "measured_at", "timestamp", "datetime", "time", "ts", "epoch", "date",
-        "計測日時", "測定日時", "日時",
+        "計測日時", "測定日時", "日時", "時刻",
     ),
     "weight_g": (
         "weight_g", "weight_grams", "grams", "weight_kg", "kilograms", "kg", "weight_lb",
         "weight", "重量", "重さ",
     ),
-    "timestamp": ("timestamp", "datetime", "time", "ts", "date", "day", "ds", "日時", "日付", "日"),
+    "timestamp": (
+        "timestamp", "datetime", "time", "ts", "date", "day", "ds", "日時", "時刻", "日付", "日",
+    ),
     "series": ("series", "metric", "metric_name", "unique_id", "系列"),
     "value": ("value", "y", "値"),
     # These are never read as data, but say how to take the others.
@@ -48,10 +50,14 @@ COLUMNS: dict[str, tuple[str, ...]] = {
         "Currency code", "Currency", "customer.currency_code", "account_currency",
         "通貨コード", "通貨",
     ),
+    "day": ("date", "day", "日付"),
     "period_end": ("Reporting ends", "date_stop", "レポート終了日"),
     "result_type": ("Result indicator", "Result type", "結果インジケーター", "結果の指標"),
 }
 # fmt: on
+
+# These may hold only the time of day, and leave the day to another column.
+CLOCKS = ("time", "時刻")
 
 # Meta's "Results" are whatever the campaign aims at, and these aims are not conversions.
 RESULTS = ("Results", "結果")

@@ -100,6 +100,17 @@ class TimeReader:
         return np.where(free, days[self.order or best[0]], fixed)
 
 
+def with_days(clocks: Cells, days: Cells) -> Cells:
+    """Put each time of day after its day. Cells that hold more than that stay as they are."""
+    array = as_array(clocks)
+    if not pa.types.is_time(array.type) and "string" not in str(array.type):
+        return array
+    text = pc.utf8_trim_whitespace(array.cast(pa.string()))
+    # A spreadsheet's days come as midnights.
+    day = pc.replace_substring_regex(as_array(days).cast(pa.string()), r"[ T]00:00.*| +$", "")
+    return pc.if_else(_is(text, r"^\d\d?:"), pc.binary_join_element_wise(day, text, " "), text)
+
+
 def to_days(clock: Times, east: Floats, written_in: ZoneInfo, zone: ZoneInfo) -> "pd.Series[Any]":
     """Local days. Where every time is midnight, they are dates that were stored as times."""
     known = clock[~np.isnat(clock)]
