@@ -65,6 +65,14 @@ class Source(Database, Reading):
             raise ValueError("'pattern' chooses among the files of a 'folder'; remove it")
         return self
 
+    @property
+    def hidden_parts(self) -> tuple[bytes, str]:
+        """What a dump of the keys leaves out: the query file's text, and the URL less its login."""
+        file = self.query_file
+        url = self.url.get_secret_value() if self.url else ""
+        query = file.read_bytes() if file and file.is_file() else b""
+        return query, url.rpartition("@")[2].partition("?")[0]
+
 
 class Destination(Database):
     table: str | None = None

@@ -60,7 +60,7 @@ def version_of(monitor: Monitor, labels: pd.DataFrame | None, *others: str) -> s
     """Workers may hold the monitor's files in different folders, so only a file's name counts."""
     said = [] if labels is None else labels[["series", "first", "last", "label"]].values.tolist()
     text = json.dumps(
-        [_FORMAT, monitor.model_dump(include=_SHAPING), said, others],
+        [_FORMAT, monitor.model_dump(include=_SHAPING), monitor.source.hidden_parts, said, others],
         default=lambda value: value.name if isinstance(value, Path) else str(value),
     )
     return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -112,13 +112,9 @@ def _weeks(run: Run) -> Weeks:
 def _version(monitor: Monitor) -> str:
     """Of all that changes how rows are read and reduced. A URL's password is no part of it."""
     source, mats = monitor.source, monitor.mats
-    query = (
-        source.query_file.read_bytes() if source.query_file and source.query_file.is_file() else b""
-    )
-    place = source.url.get_secret_value().rpartition("@")[2].partition("?")[0] if source.url else ""
     errors = {mat: mats.error_of(mat) for mat in mats.table if mats.error_of(mat) != mats.error_g}
     settings = source.model_dump(exclude={"query_file"}), monitor.timezone, mats.error_g, errors
-    text = json.dumps([version("mihari"), query, place, settings], default=str)
+    text = json.dumps([version("mihari"), source.hidden_parts, settings], default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
