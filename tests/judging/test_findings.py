@@ -32,6 +32,14 @@ def alerts():
     return judge(rows(), "ads", currency="yen").xs(day(0), level="time").query("alert")
 
 
+def test_a_fault_just_after_a_pause_is_not_measured_against_no_spend():
+    days = h.campaign(clicks=200)
+    days.iloc[-6:-4] = 0
+    resumed = h.altered(days, conversions=[0] * 4)
+    last = judge(h.ad_rows({"Brand": resumed}), "ads").iloc[0]
+    assert (last["reason"], last["since"]) == ("tracking_break", day(3))
+
+
 def test_each_fault_is_named_from_its_pattern(alerts):
     assert len(alerts) == 7
     assert list(alerts["reason"]) == list(alerts.index) == list(alerts["name"])

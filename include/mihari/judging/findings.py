@@ -109,7 +109,9 @@ def _over(e: Expectation, subject: Subject, periods: int, alone: bool) -> Depart
     if alone or periods == 1:
         expected = float((e.expected[row, run] / (e.shared[row, run] if alone else 1)).sum())
     else:
-        expected = float((e.levels.level[first] * e.scale[row, run] + e.offset[row, run]).sum())
+        # On the day that a pause ends, the level is still nothing but the former one is expected.
+        level = (e.expected[first] - e.offset[first]) / e.scale[first]
+        expected = float((level * e.scale[row, run] + e.offset[row, run]).sum())
     amount, exposure = (float(x[row, run].sum()) for x in (signal.amount, signal.exposure))
     # Days of one run are not independent, so their spread shrinks less than n times.
     spread = e.spread[first] / np.sqrt(n)
