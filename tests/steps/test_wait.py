@@ -60,6 +60,11 @@ def test_situation_6_a_day_cut_short_for_every_series_is_left_for_the_next_run(l
     assert str(arrival.judged(final_days(1))) == str(LAST - timedelta(1))
 
 
+def test_a_source_that_is_too_long_silent_for_verdicts_is_still_reported(looked):
+    assert looked(account(), day=LAST + timedelta(28)).state is State.empty
+    assert "no rows for over 28 days" in looked(account(), day=LAST + timedelta(29)).complaint("en")
+
+
 def test_late_data_is_put_in_the_monitors_language(looked):
     arrival = looked(account("abc", clicks=np.nan), language="ja")
     assert "通常の6系列のうち3系列に行がありません" in arrival.complaint("ja")

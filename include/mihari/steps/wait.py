@@ -15,7 +15,7 @@ from mihari.config.settings import Settings
 from mihari.connections import Connections
 from mihari.days import DayRange
 from mihari.judging.arrival import HISTORY_DAYS, Attendance, filled_share
-from mihari.kinds.panel import Cells, Panel
+from mihari.kinds.panel import SILENT_DAYS, Cells, Panel
 from mihari.kinds.words import Phrase
 from mihari.periods import Periods
 from mihari.sources.sql import query_holds
@@ -36,6 +36,8 @@ class State(Enum):
     settling = "settling"
     # The verdicts of such a day tell the team that its data is missing.
     empty = "empty"
+    # Empty for so long that no series has a verdict to tell of it.
+    dormant = "dormant"
     # Some series have no rows. The others can be judged.
     partial = "partial"
     # No series can be judged yet.
@@ -43,6 +45,12 @@ class State(Enum):
 
 
 _COMPLAINTS = {
+    State.dormant: Phrase(
+        "Nothing can be judged for {day}: {detail}. Check its load. For an old export, give the "
+        "days to judge.",
+        "{day}は判定できません。{detail}。取り込みを確認してください。"
+        "過去のデータなら、判定する期間を指定してください。",
+    ),
     State.partial: Phrase(
         "Late data for {day}: {detail}. Either they are not loaded or they stopped. "
         "The other series are judged.",
@@ -54,6 +62,9 @@ _COMPLAINTS = {
     ),
 }
 _NOT_READY = Phrase("the monitor's wait query does not hold", "待機クエリの条件を満たしていません")
+_DORMANT = Phrase(
+    "the source has had no rows for over {days} days", "ソースに{days}日を超えて行がありません"
+)
 _ABSENT = Phrase(
     "{absent} of the usual {due} series have no rows",
     "通常の{due}系列のうち{absent}系列に行がありません",
@@ -120,6 +131,8 @@ def _by_rows(run: Run) -> Arrival:
     before = _swap_note(run, now := f"{rows:.0f} {amount:.2f}")
     attendance = Attendance.of(panel, monitor)
     absent, due = attendance.absent[:, at].sum(), attendance.due[:, at].sum()
+    if not panel.loaded[at - SILENT_DAYS : at + 1].any():
+        return Arrival(day, State.dormant, _DORMANT.say(monitor.language, days=SILENT_DAYS))
     if not panel.loaded[at]:
         day_off = not due and panel.loaded[: at - 7].any()
         return Arrival(day, State.empty, "it has no rows", final=bool(day_off))
