@@ -3,6 +3,7 @@
 from datetime import timedelta
 from unittest.mock import patch
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -104,3 +105,14 @@ def test_two_hundred_healthy_campaigns_give_mostly_quiet_mornings():
     found = judged_by(with_combiner(some, "ads"), rows, days=21)
     assert 0.002 < found["alert"].mean() < 0.02
     assert found.groupby("day")["leads"].any().mean() < 0.25
+
+
+def test_a_gross_theft_leads_among_many_mats_whose_history_holds_upheavals():
+    rng = np.random.default_rng(0)
+    upheavals = np.where(rng.random((60, 250)) < 0.01, 6, 1)
+    upheavals[:, -14:] = 1
+    use = {f"mat {n}": h.noisy(2000, n, 0.1, 250) * upheavals[n] for n in range(60)}
+    use["mat 0"] = h.ending(use["mat 0"], 10_000)
+    rows = h.mat_rows(use)
+    found = judged_by(with_combiner(rows, "mats"), rows)
+    assert list(found.index[found["leads"]]) == ["mat 0"]

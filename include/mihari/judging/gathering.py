@@ -22,7 +22,7 @@ def gathered(monitor: Monitor, drafts: Iterable[pd.DataFrame]) -> pd.DataFrame:
 
 def _discoveries(draft: pd.DataFrame, monitor: Monitor) -> Bools:
     passed = np.zeros(len(draft), bool)
-    score, steps = (draft[[name]].to_numpy(float) for name in ("score", "steps"))
+    sure, steps = (draft[[name]].to_numpy(float) for name in ("certainty", "steps"))
     for at in draft.groupby("time").indices.values():
-        passed[at] = discoveries(score[at], steps[at], monitor.false_discovery_rate)[:, 0]
+        passed[at] = discoveries(sure[at], steps[at], monitor.false_discovery_rate)[:, 0]
     return passed

@@ -9,9 +9,12 @@ from scipy.special import ndtr, ndtri
 
 from mihari.arrays import Bools, Floats
 from mihari.judging.block import Block
+from mihari.judging.surprise import departure
 
 # Scores are calibrated on a year of history, so their far tail can be out by about this factor.
 _CAUTION = 2
+# Noise is taken to be this many times wider than the expectation has it.
+_NOISE_MARGIN = 1.5
 
 
 def threshold(false_alarms_per_100: float, steps: Floats | float = 0) -> Floats:
@@ -31,6 +34,15 @@ def feedback_steps(block: Block, feedback: pd.DataFrame | None) -> Floats:
         for series, effective, net in feedback[["series", "effective", "steps"]].to_numpy():
             steps[np.ix_(block.panel.series == series, days >= effective)] = net
     return steps
+
+
+def certainty(block: Block, score: Floats, anomalous: Bools) -> Floats:
+    """The score, or for an alert the deviate of noise alone going so far, if that is higher.
+
+    History holds real upheavals, so among its days even a gross fault is only so rare. By its
+    score alone, it could never stand out among a thousand series.
+    """
+    return np.where(anomalous, np.fmax(score, departure(block.evidence) / _NOISE_MARGIN), score)
 
 
 def discoveries(score: Floats, steps: Floats, rate: float) -> Bools:

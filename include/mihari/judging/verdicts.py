@@ -14,13 +14,13 @@ from mihari.judging.causes import Together, together
 from mihari.judging.families import FamilyScores
 from mihari.judging.findings import agreeing, finding, with_condition
 from mihari.judging.rules import rule_conditions
-from mihari.judging.sensitivity import feedback_steps, threshold
+from mihari.judging.sensitivity import certainty, feedback_steps, threshold
 from mihari.kinds.kind import Condition
 
 # Each is series by the periods to be judged.
 Columns = dict[str, NDArray[Any]]
 # A draft has these columns too, from which `gathered` completes `leads` and `cause`.
-NOTES = ("steps", "site", "reported", "alerted", "broke")
+NOTES = ("certainty", "steps", "site", "reported", "alerted", "broke")
 
 
 def draft_verdicts(
@@ -35,7 +35,7 @@ def draft_verdicts(
     columns = _quiet_columns(block, score)
     columns["threshold"] = threshold(monitor.false_alarms_per_100, steps)
     anomalous = score > columns["threshold"]
-    columns["leads"] = joint.broken
+    columns["leads"], columns["certainty"] = joint.broken, certainty(block, score, anomalous)
     states = block.kind.conditions(block.panel, block.calendar.may_close)
     _mark_states(block, columns, states)
     _add_findings(block, columns, (anomalous | joint.broken) & block.listed, joint)

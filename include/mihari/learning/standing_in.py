@@ -8,7 +8,7 @@ import pandas as pd
 from mihari.arrays import Bools, Floats, Ints
 from mihari.judging.causes import together
 from mihari.judging.rules import rule_conditions
-from mihari.judging.sensitivity import discoveries, feedback_steps, threshold
+from mihari.judging.sensitivity import certainty, discoveries, feedback_steps, threshold
 from mihari.learning.forward import Stage
 
 
@@ -30,7 +30,8 @@ def decisions(stage: Stage, score: Floats, feedback: pd.DataFrame | None = None)
     certain = joint.broken
     for rule in rule_conditions(block):
         certain |= np.asarray(rule.alerts)[:, block.start :]
-    passed = stand_in_discoveries(score, steps, origin, anomalous, monitor.false_discovery_rate)
+    sure = certainty(block, score, anomalous)
+    passed = stand_in_discoveries(sure, steps, origin, anomalous, monitor.false_discovery_rate)
     return Decisions(score, anomalous | certain, passed | certain)
 
 
