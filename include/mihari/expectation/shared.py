@@ -11,6 +11,7 @@ from mihari.trailing import quantile_of_sorted
 
 _LEAST_SIBLINGS = 3
 _MEMORY = 0.98
+_MOST_MISFIT = 36.0
 _LEAST_FOR_QUARTILES, _NORMAL_QUARTILE_GAP, _MOST_DISCORD = 12, 1.35, 3.0
 
 
@@ -54,18 +55,23 @@ def _moves(errors: Floats, variance: Floats) -> Floats:
         middle = error[order[np.searchsorted(np.cumsum(weight[order]), weight.sum() / 2)]]
         reach = 1.5 / np.sqrt(weight)
         pull = weight * (middle + np.minimum(np.maximum(error - middle, -reach), reach))
-        pulls, weights = pull.sum(), weight.sum()
-        moves[:, t] = _discounted(pulls, weights)
+        misfit = np.minimum(weight * (error - middle) ** 2, _MOST_MISFIT)
+        pulls, weights, misfits = pull.sum(), weight.sum(), misfit.sum()
+        moves[:, t] = _discounted(pulls, weights, misfits / len(known))
         for i, row in enumerate(known):
-            moves[row, t] = _discounted(pulls - pull[i], weights - weight[i])
+            others = (misfits - misfit[i]) / (len(known) - 1)
+            moves[row, t] = _discounted(pulls - pull[i], weights - weight[i], others)
     return moves
 
 
 @kernel
-def _discounted(pull: float, weight: float) -> float:
-    """The weighted mean, shrunk to nothing where chance alone would explain it."""
+def _discounted(pull: float, weight: float, misfit: float) -> float:
+    """The weighted mean, shrunk to nothing where chance alone would explain it.
+
+    Siblings that disagree by more than their noise, a `misfit` above 1, leave more to chance.
+    """
     move = pull / weight
-    return move * move**2 / (move**2 + 1 / weight)
+    return move * move**2 / (move**2 + max(misfit, 1.0) / weight)
 
 
 @kernel
