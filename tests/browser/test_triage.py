@@ -65,6 +65,8 @@ def test_a_series_named_with_html_and_japanese_is_found_and_downloaded(site, win
     frame = open_as(page, f"{site.airflow.url}/plugin/mihari", "aiko", site.password)
     frame.get_by_role("link", name="ads", exact=True).click()
     frame.get_by_role("link", name="Series", exact=True).click()
+    # The view before has a search box too.
+    expect(frame.locator(".standings")).to_be_visible()
     frame.get_by_role("searchbox").fill("春の/")
     frame.get_by_role("searchbox").press("Enter")
     expect(frame.locator(".standings .name")).to_have_text([AWKWARD])
