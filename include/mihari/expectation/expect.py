@@ -41,6 +41,11 @@ class Expectation:
     least: Floats
     most: Floats
 
+    def unrest(self, pool: int, first: int) -> Floats:
+        """For each period from `first` on, the mean size of the pool's residuals, each up to 4."""
+        sizes = np.minimum(np.abs(self.residual[:pool, first:]), 4)
+        return divide(np.nansum(sizes, axis=0), np.sum(~np.isnan(sizes), axis=0, dtype=float))
+
     def band(self, cells: tuple[Ints | slice, Ints | slice]) -> tuple[Floats, Floats]:
         """The lowest and highest amount that would have been no surprise."""
         noise = self.signal.unit[cells], self.spread[cells], self.signal.traits.counted
@@ -66,7 +71,6 @@ def expect(
         unplanned = _without(signal, calendar.planned)
         shared, discord = _shared_move(unplanned, levels.level * scale, levels.spread, siblings)
     moved, shared = shared, np.where(calendar.special, 1.0, shared)
-    ends: Floats = np.ones((2, 1, 1))
     if traits.twins:
         shared, ends = _as_followed(shared, signal.amount, levels.level * scale)
     scale *= shared

@@ -97,14 +97,12 @@ def _circumstances(e: Expectation, evidence: Evidence) -> dict[str, Floats]:
     found = {"roughness": _typical(e.residual, 7, start), "gain": e.levels.gain[now]}
     if not e.signal.traits.counted:
         return found
-    sizes = np.minimum(np.abs(e.residual[:pool, start:]), 4)
-    crowd = divide(np.nansum(sizes, axis=0), np.sum(~np.isnan(sizes), axis=0, dtype=float))
     return found | {
         "expected count": e.expected[now] / e.signal.unit[now],
         "spread": e.spread[now],
         "shared move": e.shared[now],
         "season": divide(e.scale[now], e.shared[now] * e.signal.exposure[now]),
-        "unrest of siblings": np.broadcast_to(crowd, e.spread[now].shape),
+        "unrest of siblings": np.broadcast_to(e.unrest(pool, start), e.spread[now].shape),
     }
 
 

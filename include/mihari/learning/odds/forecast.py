@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.optimize import minimize
 
-from mihari.arrays import Bools, Floats, divide
+from mihari.arrays import Bools, Floats
 from mihari.expectation.expect import Expectation
 from mihari.trailing import trailing_ewm
 
@@ -41,11 +41,9 @@ class Terms(NamedTuple):
         shared = np.log(e.shared[now])
         season = np.log(scale / e.signal.exposure[now]) - shared
         slow = np.log((e.levels.slow[now] * scale + unit / 2) / usual)
-        unrest = np.minimum(np.abs(e.residual[:pool, first:]), 4)
-        crowd = divide(np.nansum(unrest, axis=0), np.sum(~np.isnan(unrest), axis=0, dtype=float))
         leans = [latest - base, trailing_ewm(rate, 1.0) - base, slow, season, shared]
         widths = [
-            *(noise, np.sqrt(unit / usual), np.ones(error.shape), noise * crowd),
+            *(noise, np.sqrt(unit / usual), np.ones(error.shape), noise * e.unrest(pool, first)),
             *(trailing_ewm(np.abs(error), halflife) for halflife in (1.0, 20.0)),
             trailing_ewm(np.abs(rate - latest), 3.0),
             *np.abs([latest - base, season, shared]),
