@@ -8,12 +8,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.request import getproxies
 
+from mihari.config.settings import Settings
 from mihari.errors import MihariError
 
 PROJECT = Path(__file__).parents[1]
 HOME = PROJECT / ".airflow" / "demo"
 # Written last, so that an interrupted demo is not taken for a finished one.
 FINISHED = HOME / "finished"
+# Not include/monitors: once edited, those may name a real warehouse and a real Slack channel.
+MONITORS = PROJECT / "demo" / "monitors"
+
+
+def settings_of(home: Path) -> Settings:
+    """Locate the stores that tasks use under an Airflow home."""
+    return Settings.at(home / "mihari")
 
 
 def environment(home: Path, project: Path, programs: Path | None = None) -> dict[str, str]:

@@ -1,69 +1,67 @@
-"""`make demo`: the starter monitors judge simulated data, run by Airflow's own scheduler."""
+"""`make demo`: the demo's monitors judge simulated data, run by Airflow's own scheduler."""
 
 import shutil
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
 
-from demo import history
-from demo.home import FINISHED, HOME, PROJECT, environment
+from demo.history import build_history, judged_days
+from demo.home import FINISHED, HOME, MONITORS, PROJECT, environment, settings_of
+from demo.outbox import DEFAULT_PORT, relink
 from demo.program import run_program
-from demo.services import Airflow, free_port, migrate, running
-from mihari.cli.init import STARTER
+from demo.services import Airflow, free_port, migrate, starting
 from mihari.config.loading import load_monitor, monitor_files
 from mihari.config.monitor import Monitor
-from mihari.config.settings import Settings
 from mihari.core.days import DayRange, last_complete_day
 from mihari.errors import MihariError
-from mihari.orchestration.connections import AirflowConnections
 from mihari.simulation.faults import Fault
 from mihari.store.results import open_results
-from mihari.store.source_table import load_rows
 
-# Not include/monitors: once edited, those may name a real warehouse and a real Slack channel.
-_MONITORS = STARTER / "include" / "monitors"
-_SETTINGS = Settings.at(HOME / "mihari")
+_SETTINGS = settings_of(HOME)
 
 
 def main() -> None:
     shutil.rmtree(HOME, ignore_errors=True)
-    monitors = [load_monitor(path) for path in monitor_files(_MONITORS)]
+    monitors = [load_monitor(path) for path in monitor_files(MONITORS)]
     day = min(last_complete_day(datetime.now(UTC), monitor.timezone) for monitor in monitors)
-    planted = [_load_history(monitor, day) for monitor in monitors]
-    _run_dags([f"{monitor.name}_daily" for monitor in monitors], day)
+    planted = _run_monitors(monitors, day)
+    relink(_SETTINGS.outbox, DEFAULT_PORT)
     found = [_report(m, day, faults) for m, faults in zip(monitors, planted, strict=True)]
     print(f"\nFound {sum(found)} of {sum(map(len, planted))} planted faults.")
     print(f"The Slack messages and emails are in {_SETTINGS.outbox.relative_to(PROJECT)}.")
-    print("'make up' shows these runs in Airflow's UI.")
+    print("'make up' shows these runs in Airflow's UI, and serves the messages' links.")
     if not all(found):
         raise MihariError("a monitor found none of its planted faults")
     FINISHED.touch()
 
 
-def _load_history(monitor: Monitor, day: date) -> Sequence[Fault]:
-    simulation = history.simulate(monitor, day)
-    load_rows(monitor, simulation.rows, _SETTINGS, AirflowConnections())
-    series = simulation.rows["series"].nunique()
-    print(f"{monitor.name}: loaded {history.DAYS} simulated days of {series} series", flush=True)
-    return simulation.faults
-
-
-def _run_dags(dag_ids: list[str], day: date) -> None:
+def _run_monitors(monitors: list[Monitor], day: date) -> list[list[Fault]]:
+    """Build each monitor's history, then run its DAG for a day. Return that day's faults."""
     print("Starting Airflow ...", flush=True)
-    settings = environment(HOME, PROJECT) | {
-        "MIHARI_MONITORS": str(_MONITORS),
+    variables = environment(HOME, PROJECT) | {
+        "MIHARI_MONITORS": str(MONITORS),
         "AIRFLOW__SCHEDULER__USE_JOB_SCHEDULE": "false",
     }
-    migrate(settings)
-    with running(settings, free_port()) as airflow:
-        airflow.wait_for_dags(dag_ids)
-        print(f"Running {' and '.join(dag_ids)} for {day}", flush=True)
-        for dag_id in dag_ids:
-            airflow.call("PATCH", f"dags/{dag_id}", is_paused=False)
-            airflow.call("POST", f"dags/{dag_id}/dagRuns", logical_date=f"{day}T00:00Z")
+    migrate(variables)
+    planted = []
+    with starting(variables, free_port()) as airflow:
+        for monitor in monitors:
+            print(f"{monitor.name}: judging simulated history, {judged_days(day)}", flush=True)
+            faults = build_history(monitor, _SETTINGS, day)
+            planted.append([fault for fault in faults if fault.covers(day)])
+            _trigger(airflow, f"{monitor.name}_daily", day)
         shown: set[str] = set()
         airflow.wait_until(lambda: _show_progress(airflow, shown), "the runs", seconds=900)
-        for dag_id in dag_ids:
-            airflow.call("PATCH", f"dags/{dag_id}", is_paused=True)
+        for monitor in monitors:
+            airflow.call("PATCH", f"dags/{monitor.name}_daily", is_paused=True)
+    return planted
+
+
+def _trigger(airflow: Airflow, dag_id: str, day: date) -> None:
+    airflow.wait_until(airflow.log_in, "Airflow to start")
+    airflow.wait_for_dags([dag_id])
+    print(f"Running {dag_id} for {day}", flush=True)
+    airflow.call("PATCH", f"dags/{dag_id}", is_paused=False)
+    airflow.call("POST", f"dags/{dag_id}/dagRuns", logical_date=f"{day}T00:00Z")
 
 
 def _show_progress(airflow: Airflow, shown: set[str]) -> bool:

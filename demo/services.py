@@ -98,7 +98,15 @@ def migrate(environment: dict[str, str]) -> None:
 
 @contextmanager
 def running(environment: dict[str, str], port: int) -> Iterator[Airflow]:
-    """Airflow, ready and logged in to. On leaving, every process of it is stopped."""
+    """Start Airflow, and log in to it. On leaving, every process of it is stopped."""
+    with starting(environment, port) as airflow:
+        airflow.wait_until(airflow.log_in, "Airflow to start")
+        yield airflow
+
+
+@contextmanager
+def starting(environment: dict[str, str], port: int) -> Iterator[Airflow]:
+    """Start Airflow without waiting for it. On leaving, every process of it is stopped."""
     home = Path(environment["AIRFLOW_HOME"])
     url = f"http://127.0.0.1:{port}"
     passwords = home / "passwords.json"
@@ -116,7 +124,6 @@ def running(environment: dict[str, str], port: int) -> Iterator[Airflow]:
         try:
             for name, options in _SERVICES.items():
                 airflow.start(name, [name, *options])
-            airflow.wait_until(airflow.log_in, "Airflow to start")
             yield airflow
         finally:
             _stop(list(airflow.processes.values()))

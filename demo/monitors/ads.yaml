@@ -1,0 +1,13 @@
+kind: ads
+description: A simulated shop's campaigns
+timezone: Asia/Tokyo
+schedule: "0 8 * * *"
+currency: ¥
+
+source:
+  table: ads
+
+rules:
+  - signal: cpa
+    above: 1200
+    series: ["Brand*"]
