@@ -87,6 +87,17 @@ def test_refused_notices_go_out_together_with_the_next_run(ads, slack):
     assert all(words in text for words in (f"run failed for {day(0)}", "'cost'", "half is loaded"))
 
 
+def test_a_notice_outlasts_an_outage_of_both_the_store_and_the_channel(tmp_path, slack):
+    ads = Timeline.at(tmp_path, slack={"connection": slack.connection})
+    away = replace(ads.settings, results_url=f"sqlite:///{tmp_path}")
+    slack.refuse_next(500)
+    notify_failure(replace(ads.run(), settings=away), {"publish": "no store"}, morning_after(0))
+    assert slack.messages == []
+    assert ads.daily(fine("Brand", 1)) + ads.daily(fine("Brand", 2)) == ["sent", "no_findings"]
+    [text] = slack.texts
+    assert f"run failed for {day(0)}" in text
+
+
 def test_a_deferred_recipient_gets_the_message_later_and_the_others_once(both, smtp):
     smtp.refused_recipients = {"a@example.com": "451 greylisted"}
     with pytest.raises(UnavailableError, match=r"has not reached a@example\.com"):

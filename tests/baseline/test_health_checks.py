@@ -12,11 +12,24 @@ from mihari.kinds.spec import kind_of
 from mihari.simulation.ads import simulate_ads
 from mihari.simulation.mats import simulate_mats
 from tests.support import histories as h
-from tests.support.judging import LAST, day, final_days, judge, judge_with_totals, monitor_of
+from tests.support.judging import (
+    LAST,
+    LEARNED,
+    day,
+    final_days,
+    judge,
+    judge_with_totals,
+    monitor_of,
+)
 
 FIGURES = ["impressions", "clicks", "cost", "conversions"]
+# So many days end before any model has enough to learn from, which makes default settings cheap.
+SHORT = 30
 ROWS = h.ad_rows({name: h.campaign(seed) for seed, name in enumerate("abcdef")})
 TODAY = ROWS["time"] == pd.Timestamp(LAST)
+MANY = h.ad_rows({name: h.campaign(seed) for seed, name in enumerate("abcdefghijkl")})
+LATEST = MANY["time"] == pd.Timestamp(LAST)
+ON = {name: LATEST & (MANY["series"] == name) for name in "ab"}
 
 
 def held(rows, kind="ads", last=LAST, **keys):
@@ -58,6 +71,18 @@ CASES = {
     "a split day twice": (plus(by_device(ROWS), by_device(ROWS[TODAY])), today("copies")),
     "a second load that differs": (plus(ROWS, times(ROWS, TODAY, 0.9)[TODAY]), today("extra_rows")),
     "an even cut": (times(ROWS, TODAY, 0.6), today("incomplete")),
+    "a cut beside an outage and an overspend": (
+        times(times(times(MANY, LATEST, 0.6), ON["a"], 0.05), ON["b"], 6),
+        today("incomplete", "cdefghijkl"),
+    ),
+    "one device's rows missing": (
+        plus(
+            by_device(ROWS[~TODAY]), times(ROWS, TODAY, 0.3 + 0.4 * (ROWS["series"] > "c"))[TODAY]
+        ),
+        today("incomplete"),
+    ),
+    "the day after a spike": (times(ROWS, ROWS["time"] == pd.Timestamp(day(1)), 1.7), set()),
+    "devices that are no longer split": (plus(by_device(ROWS[~TODAY]), ROWS[TODAY]), set()),
     "a null day": (blanked(ROWS, TODAY), today("null_column")),
     "one account's nulls": (
         blanked(WITH_ZEROS, TODAY & (ROWS["series"] < "c")),
@@ -77,6 +102,18 @@ CASES = {
 def test_faults_of_the_load_are_held_and_real_moves_are_not(case):
     rows, wanted = CASES[case]
     assert held(rows) == wanted
+
+
+def test_a_cut_is_held_on_most_days_of_an_erratic_account_and_sound_days_seldom_are():
+    rng = np.random.default_rng(0)
+    # Budgets that wander, and swings of a third from one day to the next.
+    swings = np.exp(rng.normal(0, 0.1, (20, 300)).cumsum(axis=1) + rng.normal(0, 0.25, (20, 300)))
+    rows = h.ad_rows({f"c{n}": h.campaign(n, 400 * x, count=300) for n, x in enumerate(swings)})
+    cut = {day(ago) for ago in range(0, 250, 10)}
+    planted = times(rows, rows["time"].isin(pd.to_datetime(list(cut))), 0.6)
+    found = {when for _, _, when in held(planted)}
+    assert len(found & cut) > 0.7 * len(cut)
+    assert len(found - cut) <= 2
 
 
 def test_a_second_low_day_and_one_that_a_query_vouches_for_are_judged():
@@ -112,27 +149,27 @@ def test_a_total_takes_no_held_column_for_a_fall():
 
 @pytest.mark.parametrize("minutes", [0, 7])
 def test_a_clock_that_goes_back_a_day_holds_only_that_mat(minutes):
-    rows = simulate_mats(final_days(40), 3).rows
+    rows = simulate_mats(final_days(SHORT), 3).rows
     mat = rows["series"].iloc[0]
     late = (rows["series"] == mat) & (rows["time"] >= pd.Timestamp(day(2), tz="UTC"))
     rows["time"] = rows["time"].mask(late, rows["time"] - pd.Timedelta(days=1, minutes=minutes))
     # The first reading after the overlap may be measured against either stretch.
     assert held(rows, "mats") - {("clock", mat, day(2))} == {("clock", mat, day(3))}
-    assert "excess" not in set(judge(rows, "mats", last=5)["reason"])
+    assert "excess" not in set(judge(rows, "mats", last=5, **LEARNED)["reason"])
 
 
 def quiet_store():
-    stores = {name: h.noisy(100, seed) for seed, name in enumerate("abc")}
+    stores = {name: h.noisy(100, seed, count=SHORT) for seed, name in enumerate("abc")}
     return h.metric_rows(stores | {"a": h.ending(stores["a"], *[np.nan] * 5)})
 
 
 def test_an_absent_sum_on_a_loaded_day_is_zero():
-    first = judge(quiet_store(), "metrics", last=5, aggregate="sum").loc["a"].iloc[0]
+    first = judge(quiet_store(), "metrics", last=5, aggregate="sum", **LEARNED).loc["a"].iloc[0]
     assert (first["reason"], first["observed"], first["leads"]) == ("low", 0, True)
 
 
 def test_a_metric_that_goes_silent_is_told_once():
-    verdicts = judge(quiet_store(), "metrics", last=5).loc["a"]
+    verdicts = judge(quiet_store(), "metrics", last=5, **LEARNED).loc["a"]
     assert list(verdicts["leads"]) == [False, False, True, False, False]
     assert set(verdicts["reason"][2:]) == {"silent"}
 
@@ -147,7 +184,7 @@ def test_too_many_hourly_series_are_refused_at_a_stated_limit():
     names = np.arange(50_001).astype(str)
     rows = pd.DataFrame({"time": pd.Timestamp(LAST, tz="UTC"), "series": names, "value": 1.0})
     with pytest.raises(MihariError, match="more than 50,000 hourly series"):
-        judge(rows, "metrics", grain="hour")
+        judge(rows, "metrics", grain="hour", **LEARNED)
 
 
 @pytest.mark.parametrize("change", ["2025-10-05", "2026-04-05"])
@@ -155,7 +192,7 @@ def test_hours_are_judged_across_a_clock_change_of_half_an_hour(change):
     zone = "Australia/Lord_Howe"
     hours = pd.date_range(end=f"{change} 23:10", periods=24 * 6, freq="h", tz=zone)
     rows = pd.DataFrame({"time": hours, "series": "a", "value": h.noisy(100, count=len(hours))})
-    verdicts = judge(rows, "metrics", last=30, grain="hour", timezone=zone).loc["a"]
+    verdicts = judge(rows, "metrics", last=30, grain="hour", timezone=zone, **LEARNED).loc["a"]
     assert {label[14:16] for label in verdicts.index} == {"00"}
     assert verdicts.index[-1][:13] == f"{change}T23"
     assert not verdicts["alert"].any()

@@ -3,7 +3,7 @@ import pytest
 
 from mihari.baseline.calendar import build_calendar
 from tests.support.histories import ad_rows, altered, campaign, ending, mat_rows, noisy
-from tests.support.judging import day, final_days, judge, monitor_of, panel_of
+from tests.support.judging import LEARNED, day, final_days, judge, monitor_of, panel_of
 
 
 @pytest.fixture(scope="module")
@@ -46,9 +46,11 @@ def test_a_rule_can_have_a_name_and_match_brackets_literally(verdicts):
 
 
 def test_a_pattern_that_starts_with_a_bracket_means_the_same_in_rules_and_events():
-    series = {name: altered(campaign(), cost=400_000) for name in ("[JP] Brand", "Promo")}
+    series = {name: altered(campaign(count=30), cost=400_000) for name in ("[JP] Brand", "Promo")}
     rule = {"name": "dear", "signal": "cost", "above": 100_000, "series": "[JP]*"}
-    reasons = judge(ad_rows(series), "ads", rules=[rule]).xs(day(0), level="time")["reason"]
+    reasons = judge(ad_rows(series), "ads", rules=[rule], **LEARNED).xs(day(0), level="time")[
+        "reason"
+    ]
     assert list(reasons[reasons == "dear"].index) == ["[JP] Brand"]
     sale = {"name": "sale", "expect": "busier", "from": day(0), "to": day(0), "series": "[JP]*"}
     monitor = monitor_of("ads", events=[sale])

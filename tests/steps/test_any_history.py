@@ -1,4 +1,4 @@
-"""Runs, gaps, reruns, late and restated loads and outages, in any order, lose nothing in the end.
+"""Runs, gaps, reruns, late, restated and doubled loads, expiry and outages lose nothing in the end.
 
 The monitor has one family, to keep runs short. For a longer search, set HISTORIES to their number.
 """
@@ -10,9 +10,16 @@ from collections import Counter
 import pandas as pd
 from hypothesis import HealthCheck, Phase, note, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 from sqlalchemy import select
 
+from mihari.steps.catch_up import DAILY_RETRY_DAYS
 from mihari.store import schema
 from tests.support import histories as h
 from tests.support.deployment import Deployment, day
@@ -20,7 +27,7 @@ from tests.support.judging import LAST
 
 NAMES = ("Visits", "Orders", "Signups")
 LAST_DAY = 100
-ONE_FAMILY = {"families": ["statistical"], "learning": {"combiner": False}}
+ONE_FAMILY = {"aggregate": "sum", "families": ["statistical"], "learning": {"combiner": False}}
 HISTORIES = int(os.environ.get("HISTORIES", 3))
 
 series = st.sampled_from(NAMES)
@@ -44,15 +51,18 @@ class AnyHistory(RuleBasedStateMachine):
             **ONE_FAMILY,
         )
         (folder / "copy").mkdir()
-        count = 56 + LAST_DAY
+        count = 64 + LAST_DAY
         self.rows = h.metric_rows(
             {name: h.noisy(100, n, count=count) for n, name in enumerate(NAMES)}
         )
-        self.rows["time"] += day(LAST_DAY) - LAST
+        self.rows["time"] += day(LAST_DAY + 8) - LAST
         # The last complete day, and the last that is loaded.
         self.today = 0
         self.loaded = 0
         self.down = set()
+        # The days whose rows are there twice, and the last day whose rows have expired.
+        self.doubled = set()
+        self.expired = None
 
     @initialize()
     def start(self):
@@ -78,18 +88,39 @@ class AnyHistory(RuleBasedStateMachine):
             self.set_value(name, self.today - ago, value)
             self.daily_run()
 
+    @rule(ago=st.integers(0, 6))
+    def load_twice(self, ago):
+        if 0 < self.today - ago <= self.loaded:
+            self.doubled.add(self.today - ago)
+            self.daily_run()
+            verdicts = self.shop.verdicts()
+            assert set(verdicts["held"][verdicts["day"] == day(self.today - ago)]) == {
+                "held_copies"
+            }
+
+    @precondition(lambda self: self.today > 0)
+    @rule(kept=st.sampled_from([40, 55]))
+    def expire(self, kept):
+        """No row expires before its day could be judged."""
+        self.expired = max(min([self.loaded, *self.doubled]) - kept, self.expired or -99)
+        self.daily_run()
+
     @rule(ago=st.integers(0, 12), length=st.integers(0, 12), load=st.booleans())
     def rerun_by_hand(self, ago, length, load):
         last = max(self.today - ago, 0)
         self.loaded = self.today if load else self.loaded
-        self.shop.load(self.rows, self.loaded)
+        self.load()
         self.expect_only_outages(self.shop.backfill(max(last - length, 0), last, self.today))
 
     def teardown(self):
         self.set_down(set())
-        self.today += 1
-        self.loaded = self.today
-        self.daily_run()
+        # A day that was mended is seen at once if it is recent, and else within seven runs.
+        is_old = self.today - min(self.doubled, default=self.today) >= DAILY_RETRY_DAYS
+        self.doubled = set()
+        for _ in range(7 if is_old else 1):
+            self.today += 1
+            self.loaded = self.today
+            self.daily_run()
         verdicts = self.shop.verdicts()
         assert sorted(set(verdicts["day"])) == [day(n) for n in range(self.today + 1)]
         self.assert_equal_to_a_replay(verdicts)
@@ -105,7 +136,9 @@ class AnyHistory(RuleBasedStateMachine):
         assert fresh.backfill(0, self.today, self.today) == {}
         # Ids count incidents in the order in which they were found.
         replayed = fresh.verdicts().drop(columns="incident")
-        pd.testing.assert_frame_equal(verdicts.drop(columns="incident"), replayed)
+        # Baselines have less history once rows have expired, but no day may lose its figures.
+        same = list(replayed if self.expired is None else ["series", "time", "observed", "held"])
+        pd.testing.assert_frame_equal(verdicts[same], replayed[same])
 
     def assert_each_incident_was_told_once(self, channel, texts):
         results = self.shop.results
@@ -132,8 +165,15 @@ class AnyHistory(RuleBasedStateMachine):
         assert len(opened) == sum("finding" in text.splitlines()[0] for text in texts)
 
     def daily_run(self):
-        self.shop.load(self.rows, self.loaded)
+        self.load()
         self.expect_only_outages(self.shop.daily(self.today))
+
+    def load(self):
+        days = self.rows["time"].dt.date
+        rows = pd.concat([self.rows, self.rows[days.isin(map(day, self.doubled))]])
+        if self.expired is not None:
+            rows = rows[rows["time"].dt.date > day(self.expired)]
+        self.shop.load(rows, self.loaded)
 
     def expect_only_outages(self, problems):
         tasks = {"slack": "notify_slack", "email": "notify_email", "destination": "export"}

@@ -67,17 +67,18 @@ def test_days_whose_data_never_came_count_as_missed(settings):
 
 
 @pytest.mark.parametrize(
-    "lack",
+    ("lack", "first"),
     [
-        {"status": "no_data", "reason": "data_missing"},
-        {"status": "no_data", "reason": "held_doubled"},
-        {"held": "held_column"},
-        {"missing_families": "ewm"},
+        ({"status": "no_data", "reason": "data_missing"}, 7),
+        ({"held": "held_null_column"}, 7),
+        ({"missing_families": "ewm"}, 12),
     ],
 )
-def test_a_day_that_lacked_something_is_judged_again(tmp_path, lack):
+def test_a_day_that_lacked_a_family_is_tried_again_but_one_that_lacked_data_waits_for_it(
+    tmp_path, lack, first
+):
     published = dict.fromkeys(range(1, 14), "ok") | {12: lack}
-    assert days_judged(Settings.at(tmp_path), published) == 12
+    assert days_judged(Settings.at(tmp_path), published) == first
 
 
 @pytest.mark.parametrize(
@@ -89,12 +90,13 @@ def test_a_day_that_lacked_something_is_judged_again(tmp_path, lack):
         (WEEKLY_RETRY_DAYS + 1, 7, False),
     ],
 )
-def test_a_day_that_is_never_mended_is_tried_daily_then_weekly_then_not(
+def test_a_day_whose_family_keeps_failing_is_tried_daily_then_weekly_then_not(
     tmp_path, age, days_since_the_last_try, judged
 ):
     settings = Settings.at(tmp_path)
     days = DayRange(DAY - timedelta(age), DAY - timedelta(1))
-    rows = [verdict("a", day, held="held_column" if day == days.first else None) for day in days]
+    rows = [verdict("a", day) for day in days]
+    rows[0]["missing_families"] = "ewm"
     tried = Occasion(DAY + timedelta(1 - days_since_the_last_try), live=True, recent_days=8)
     open_results(settings).replace("ads", days, pd.DataFrame(rows), [], occasion=tried)
     run = Run(monitor_of("ads", name="ads"), DayRange(DAY, DAY), "run", settings, None, daily=True)

@@ -1,4 +1,7 @@
-"""Trouble in the source, through daily runs on a warehouse and a Slack on loopback."""
+"""Trouble in the source, through daily runs on a warehouse and a Slack on loopback.
+
+Monitors have default settings, unless a test says otherwise. Most share one set of trained models.
+"""
 
 import sqlite3
 from contextlib import closing
@@ -8,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from mihari.config.monitor import Monitor
 from mihari.config.settings import Settings
 from mihari.core.days import DayRange
 from mihari.orchestration.connections import AirflowConnections
@@ -15,14 +19,16 @@ from mihari.steps.run import Run
 from mihari.steps.runner import Runner
 from mihari.store.models import DatabaseModelStore
 from mihari.store.objects import open_objects
-from mihari.store.results import open_results
+from mihari.store.results import open_results, read_day_counts
 from tests.support import histories as h
-from tests.support.judging import LAST, day, monitor_of
+from tests.support.judging import LAST, UNLEARNED, day
 
 NAMES = ["Alpha", "Bravo", "Charlie", "Delta", "Echo", "Foxtrot"]
+# So many days end before any model has enough to learn from.
+SHORT = 30
 
 
-def account(count=h.DAYS):
+def account(count=150):
     rows = h.ad_rows({name: h.campaign(seed, count=count) for seed, name in enumerate(NAMES)})
     return rows.assign(time=rows["time"].dt.strftime("%Y-%m-%d"))
 
@@ -33,18 +39,22 @@ def scaled(rows, chosen, factor):
 
 
 class Shop:
-    """A monitor on a table in SQLite, or on a file."""
+    """A monitor on a table of the embedded warehouse, or on a file."""
 
-    def __init__(self, home, slack, kind="ads", on_file=False, **keys):
+    def __init__(self, home, slack=None, kind="ads", on_file=False, models=None, **keys):
         home.mkdir(exist_ok=True)
         self.path = home / ("rows.csv" if on_file else "warehouse.db")
-        table = {"url": f"sqlite:///{self.path}", "table": "facts"}
-        source = {"file": self.path} if on_file else table
-        channel = {"connection": slack.connection}
-        self.monitor = monitor_of(kind, source=source, slack=channel, **keys)
+        source = {"file": self.path} if on_file else {"table": "facts"}
+        channel = slack and {"connection": slack.connection}
+        self.monitor = Monitor(name="test", kind=kind, source=source, slack=channel, **keys)
         self.settings = Settings.at(home)
         self.results = open_results(self.settings)
         self.slack = slack
+        self.models = DatabaseModelStore(
+            self.results, open_objects(self.settings.objects_url), "test"
+        )
+        for record in models.records() if models else ():
+            self.models.put(models.get(record.key))
 
     def load(self, rows):
         layout = self.monitor.layout
@@ -70,18 +80,46 @@ class Shop:
             backfill=not daily,
             in_process=True,
         )
-        heard = len(self.slack.texts)
+        heard = len(self.heard)
         Runner(strict=True).run(run, datetime.combine(last + timedelta(1), time(8), UTC))
-        return self.slack.texts[heard:]
+        return self.heard[heard:]
+
+    @property
+    def heard(self):
+        return self.slack.texts if self.slack else []
+
+    def published_by(self, ago):
+        with self.results.database.reading() as connection:
+            return read_day_counts(connection, "test")[LAST - timedelta(ago)].run
 
     def verdicts(self, ago=0):
         verdicts = self.results.verdicts("test")
         return verdicts[verdicts["time"] == day(ago)].set_index("series")
 
 
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    """Those of the block that ends on LAST. They learn only from the days before it."""
+    shop = Shop(tmp_path_factory.mktemp("trained"))
+    shop.load(account())
+    shop.run()
+    assert {record.status for record in shop.models.records() if record.name == "combiner"} == {
+        "fitted"
+    }
+    return shop.models
+
+
 @pytest.fixture
-def shop(tmp_path, slack):
-    return Shop(tmp_path, slack)
+def shop(tmp_path, slack, models):
+    return Shop(tmp_path, slack, models=models)
+
+
+@pytest.fixture(params=["table", "file"])
+def either(request, tmp_path, slack, models):
+    """A file would need models of its own, so its monitor learns nothing."""
+    if request.param == "file":
+        return Shop(tmp_path, slack, on_file=True, **UNLEARNED)
+    return Shop(tmp_path, slack, models=models)
 
 
 def test_undated_rows_are_told_once_and_the_rest_is_judged(shop):
@@ -99,7 +137,7 @@ def test_undated_rows_are_told_once_and_the_rest_is_judged(shop):
 
 def test_a_mat_that_writes_1970_stops_no_other(tmp_path, slack):
     shop = Shop(tmp_path, slack, "mats")
-    rows = h.mat_rows({name: h.noisy(2000, seed) for seed, name in enumerate(NAMES)})
+    rows = h.mat_rows({name: h.noisy(2000, seed, count=SHORT) for seed, name in enumerate(NAMES)})
     rows["time"] = rows["time"].dt.strftime("%Y-%m-%d %H:%M")
     stray = pd.concat([rows[:1]] * 288).assign(time="1970-01-01 00:05")
     shop.load(pd.concat([rows, stray]))
@@ -123,9 +161,8 @@ def test_a_column_that_is_null_for_a_day_holds_only_its_signals(shop):
     assert verdicts["conversions"].isna().all()
 
 
-@pytest.mark.parametrize("on_file", [False, True])
-def test_a_renamed_column_is_named_once_and_judged_when_it_is_back(tmp_path, slack, on_file):
-    shop = Shop(tmp_path, slack, on_file=on_file)
+def test_a_renamed_column_is_named_once_and_judged_when_it_is_back(either):
+    shop = either
     shop.load(account())
     assert shop.run(3) == []
     shop.load(account().rename(columns={"conversions": "sales_made"}))
@@ -161,6 +198,31 @@ def test_a_part_loaded_day_is_held_though_one_row_is_dated_today(shop):
     assert shop.run() == []
     assert set(shop.verdicts(1)["reason"]) == {"held_incomplete"}
     assert not shop.results.totals("test")["alert"].any()
+
+
+def test_an_old_held_day_is_judged_again_only_once_its_rows_change(shop):
+    rows = account()
+    own = (rows["time"] == day(15)) & (rows["series"] == "Echo")
+    shop.load(pd.concat([rows, rows[own]]))
+    shop.run(2, first_ago=16)
+    shop.run(1)
+    assert shop.published_by(15) != shop.published_by(1)
+    assert shop.verdicts(15).loc["Echo", "held"] == "held_copies"
+    shop.load(rows)
+    shop.run()
+    assert shop.published_by(15) == shop.published_by(0)
+    assert shop.verdicts(15)["held"].isna().all()
+
+
+def test_a_bad_row_worth_next_to_nothing_is_judged_once_mended(shop):
+    rows = account()
+    extra = rows[(rows["time"] == day(15))][:1].assign(impressions=1, clicks=0, conversions=0)
+    shop.load(pd.concat([rows, extra.assign(cost=-1)]))
+    shop.run(1, first_ago=16)
+    assert shop.verdicts(15).loc["Alpha", "held"] == "held_bad_rows"
+    shop.load(pd.concat([rows, extra.assign(cost=1)]))
+    shop.run()
+    assert shop.verdicts(15)["held"].isna().all()
 
 
 def test_absent_campaigns_are_named_in_one_message(shop):
@@ -203,33 +265,37 @@ def test_an_account_that_is_reloaded_after_ten_days_is_judged_again(shop):
 
 
 @pytest.mark.parametrize(
-    ("restated", "runs"),
+    ("restated", "runs", "keys"),
     [
-        pytest.param(lambda rows: rows["time"] <= day(0), 1, id="all, as by another connection"),
-        pytest.param(lambda rows: rows["time"].between(day(60), day(58)), 7, id="three old days"),
+        pytest.param(lambda rows: rows["time"] <= day(0), 1, {}, id="by another connection"),
+        pytest.param(
+            lambda rows: rows["time"].between(day(60), day(58)), 7, UNLEARNED, id="three old days"
+        ),
     ],
 )
-def test_restated_history_is_noticed_and_runs_again_equal_a_replay(tmp_path, slack, restated, runs):
-    daily = Shop(tmp_path / "daily", slack, families=["statistical", "ewm"])
+def test_restated_history_is_noticed_and_runs_again_equal_a_replay(
+    tmp_path, models, restated, runs, keys
+):
+    daily = Shop(tmp_path / "daily", models=None if keys else models, **keys)
     daily.load(account())
     daily.run(10, first_ago=18)
     daily.run(9)
-    store = DatabaseModelStore(daily.results, open_objects(daily.settings.objects_url), "test")
-    trained = {record.fitted_at for record in store.records()}
+    trained = {record.fitted_at for record in daily.models.records()}
     rows = account()
     rows = scaled(rows, restated(rows) & (rows["series"] == "Echo"), 3)
     daily.load(rows)
     for ago in range(8, 8 - runs, -1):
         daily.run(ago)
-    replayed = Shop(tmp_path / "replayed", slack, families=["statistical", "ewm"])
+    replayed = Shop(tmp_path / "replayed", **keys)
     replayed.load(rows)
     replayed.run(ago, first_ago=18)
     pd.testing.assert_frame_equal(daily.results.verdicts("test"), replayed.results.verdicts("test"))
     assert trained
-    assert trained.isdisjoint(record.fitted_at for record in store.records())
+    assert trained.isdisjoint(record.fitted_at for record in daily.models.records())
 
 
-def test_a_restatement_keeps_the_verdicts_of_rows_that_have_expired(shop):
+def test_a_restatement_keeps_the_verdicts_of_rows_that_have_expired(tmp_path):
+    shop = Shop(tmp_path, **UNLEARNED)
     rows = account()
     shop.load(rows)
     shop.run(62, first_ago=64)
@@ -269,18 +335,16 @@ def test_rows_that_expire_or_trickle_in_retrain_nothing(shop):
     rows = account()
     shop.load(rows)
     shop.run(2)
-    store = DatabaseModelStore(shop.results, open_objects(shop.settings.objects_url), "test")
-    trained = store.records()
+    trained = shop.models.records()
     late = rows["conversions"] + (rows["series"] == "Echo") * (rows["time"] > day(30))
     shop.load(rows.assign(conversions=late)[rows["time"] > day(50)])
     shop.run(1)
     shop.run()
-    assert store.records() == trained != []
+    assert shop.models.records() == trained != []
 
 
-@pytest.mark.parametrize("on_file", [False, True])
-def test_an_id_stays_one_series_through_a_rename_that_rewrites_its_rows(tmp_path, slack, on_file):
-    shop = Shop(tmp_path, slack, on_file=on_file)
+def test_an_id_stays_one_series_through_a_rename_that_rewrites_its_rows(either, tmp_path):
+    shop = either
     rows = account()
     rows = rows.assign(campaign_id=rows["series"].map(NAMES.index))
     broken = (rows["series"] == "Echo") & (rows["time"] >= day(1))
@@ -288,7 +352,7 @@ def test_an_id_stays_one_series_through_a_rename_that_rewrites_its_rows(tmp_path
     shop.load(rows)
     assert len(shop.run(1)) == 1
     shop.load(rows.replace("Echo", "Echo 2026"))
-    if on_file:
+    if shop.monitor.source.file:
         (tmp_path / "objects" / "series" / "test.json").unlink()
     assert not any("ithdrawn" in text or "finding" in text for text in shop.run())
     [incident] = [one for one in shop.results.incidents("test").find() if one.series != "∑:"]

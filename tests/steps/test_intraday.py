@@ -12,6 +12,7 @@ from mihari.steps.intraday import announce, judge_source
 from mihari.store.objects import open_objects
 from mihari.store.results import open_results
 from tests.support.bakery import FLOUR, TODAY, TOKYO, Bakery, at, healthy_rows, lifted, robbed
+from tests.support.judging import LEARNED
 from tests.support.runs import run_tasks
 
 
@@ -107,8 +108,12 @@ def test_a_worse_loss_that_only_the_daily_run_sees_is_announced(bakery, slack):
 
 
 @pytest.mark.parametrize("second", [at("21"), at("03", 1)])
-def test_a_second_theft_is_announced_though_it_is_smaller(bakery, slack, second):
-    rows = robbed(robbed(healthy_rows(), at("03"), 5000), second, 3000)
+def test_a_second_theft_is_announced_though_it_is_smaller(settings, slack, second):
+    bakery = Bakery.at(settings, slack={"connection": slack.connection}, **LEARNED)
+    # Too few days for any model to learn from, which makes default settings cheap.
+    bakery.load(rows := healthy_rows().loc[lambda rows: rows["time"] >= at("00", -28)])
+    assert bakery.daily(-1) == "no_findings"
+    rows = robbed(robbed(rows, at("03"), 5000), second, 3000)
     for now, sent in ((at("04"), 1), (second + timedelta(hours=1), 2), (at("07", 1), 2)):
         watch(bakery, rows, now)
         assert len(slack.messages) == sent

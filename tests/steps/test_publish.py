@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 from dataclasses import replace
 from datetime import date, timedelta
@@ -15,6 +16,7 @@ from mihari.orchestration.connections import AirflowConnections
 from mihari.steps.run import Run
 from mihari.store.results import open_results
 from tests.support.runs import run_tasks
+from tests.support.servers import sql
 
 LAST = date(2026, 3, 9)
 
@@ -61,4 +63,29 @@ def test_a_new_destination_gets_the_days_that_were_published_before(run, tmp_pat
     run_tasks(run, "publish", "export")
     monitor = run.monitor.model_copy(update={"destination": Destination(folder=tmp_path / "copy")})
     run_tasks(replace(run, monitor=monitor), "export")
+    assert len(pd.read_parquet(tmp_path / "copy")) == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "days"),
+    [
+        pytest.param("drop table verdicts", 2, id="dropped"),
+        pytest.param("delete from verdicts", 2, id="pointed at an empty one"),
+        pytest.param("delete from verdicts where day < '2026-03-09'", 1, id="old days expired"),
+    ],
+)
+def test_a_destination_that_lost_its_latest_day_is_filled_again(run, change, days):
+    run_tasks(run, "publish", "export")
+    url = f"sqlite:///{run.settings.home / 'warehouse.db'}"
+    sql(url, change)
+    run_tasks(run, "export")
+    assert sql(url, "select count(*) from verdicts") == [(days,)]
+
+
+def test_a_destination_folder_that_was_deleted_is_filled_again(run, tmp_path):
+    monitor = run.monitor.model_copy(update={"destination": Destination(folder=tmp_path / "copy")})
+    run = replace(run, monitor=monitor)
+    run_tasks(run, "publish", "export")
+    shutil.rmtree(tmp_path / "copy")
+    run_tasks(run, "export")
     assert len(pd.read_parquet(tmp_path / "copy")) == 2

@@ -83,31 +83,29 @@ class Warehouse:
             yield sent
 
 
-class Postgres(Warehouse):
-    types = MappingProxyType({"clock": "timestamp", "instant": "timestamptz", "json": "jsonb"})
-    catalog = "postgres"
-    json_path = "payload->>'day'"
-
+class OnAServer(Warehouse):
     @classmethod
     @contextmanager
     def running(cls):
-        with PostgreSQL.running() as server:
+        with cls.server_type.running() as server:
             yield cls(server)
+
+
+class Postgres(OnAServer):
+    server_type = PostgreSQL
+    types = MappingProxyType({"clock": "timestamp", "instant": "timestamptz", "json": "jsonb"})
+    catalog = "postgres"
+    json_path = "payload->>'day'"
 
     @property
     def fields(self):
         return {"conn_type": "postgres", "schema": "postgres", **_login(self.server)}
 
 
-class MySql(Warehouse):
+class MySql(OnAServer):
+    server_type = MySQL
     types = MappingProxyType({"clock": "datetime", "instant": "timestamp", "json": "json"})
     json_path = "payload->>'$.day'"
-
-    @classmethod
-    @contextmanager
-    def running(cls):
-        with MySQL.running() as server:
-            yield cls(server)
 
     @property
     def fields(self):

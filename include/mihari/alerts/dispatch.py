@@ -19,8 +19,9 @@ from mihari.config.settings import Settings
 from mihari.core.connections import Connections
 from mihari.errors import MihariError, UnavailableError
 from mihari.store.deliveries import DeliveryLog, DeliveryRecord
+from mihari.store.objects import Objects, open_objects
 from mihari.store.results import open_results
-from mihari.store.retries import Retry, RetryQueue
+from mihari.store.unsent_messages import Retry, RetryQueue
 
 log = logging.getLogger(__name__)
 
@@ -86,8 +87,18 @@ class Dispatcher:
             if not set(notice.records) <= {one._replace(thread=None) for one in sent}:
                 self._queue(connection).add(self._retry(notice, None, self.now))
 
+    def send_or_keep(self, notice: Notice) -> Receipt:
+        """Send a notice while the results store is away. If it is refused, keep it as an object."""
+        retry = self._retry(notice, None, self.now)
+        try:
+            return self.send(notice.message)
+        except MihariError:
+            self._objects.put(self._folder + retry.key, retry.content.encode())
+            raise
+
     def send_notices(self) -> Iterator[Receipt]:
         """Send the notices that are waiting. Several go as one message, which dates each."""
+        self._queue_kept()
         with self.deliveries.lock() as connection:
             queue = self._queue(connection)
             if not (waiting := [one for one in queue.all() if one.recipient is None]):
@@ -120,6 +131,16 @@ class Dispatcher:
                 f"monitor {self.receiver.monitor.name!r}, {self.receiver.name}: a message has not "
                 f"reached {', '.join(sorted(deferred))} yet, and will be tried again"
             )
+
+    def _queue_kept(self) -> None:
+        try:
+            for entry in self._objects.list(self._folder):
+                if content := self._objects.get(entry.key):
+                    self.queue(_STORED.validate_json(content))
+                self._objects.delete(entry.key)
+        except MihariError as error:
+            # The object store may be the very trouble that a waiting notice tells of.
+            log.warning("Could not look for notices that were kept: %s", error)
 
     def _send_copy(self, retry: Retry) -> list[Receipt]:
         with self.deliveries.lock() as connection:
@@ -154,6 +175,14 @@ class Dispatcher:
 
     def _queue(self, connection: Connection) -> RetryQueue:
         return RetryQueue(connection, self.receiver.monitor.name, self.receiver.name)
+
+    @cached_property
+    def _objects(self) -> Objects:
+        return open_objects(self.settings.objects_url)
+
+    @property
+    def _folder(self) -> str:
+        return f"notices/{self.receiver.monitor.name}/{self.receiver.name}/"
 
     @property
     def _writer(self) -> MessageWriter:

@@ -58,9 +58,9 @@ _CAUSES = {
         "時計と、ID の重複を確認してください。",
     ),
     Cause.incomplete: Phrase(
-        "Nearly all series are short of their usual spend by a like share. Either the load is "
+        "Many series are short of their usual spend together. Either the load is "
         "incomplete, or delivery fell across the account: check both.",
-        "ほぼすべての系列で、費用が同じような割合で少なくなっています。"
+        "多くの系列で、費用が一斉に少なくなっています。"
         "取り込みが未完了か、アカウント全体で配信が減っています。両方を確認してください。",
     ),
     Cause.extra_rows: Phrase(

@@ -4,6 +4,7 @@ One series without rows has stopped. Many that lose their rows on the same day a
 loaded, so that day is unknown for them. If they have none the next day either, they have stopped.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,13 +21,19 @@ _WEEKS = 4
 HISTORY_DAYS = 2 * 7 * _WEEKS
 _MANY = 2
 _MANY_SHARE = 0.2
-# A day is cut short if the typical series and their sum have under this share of the usual spend,
-# and the upper quartile of the shares is within this ratio of the lower.
-_SHORT_SHARE = 0.7
+# A day is cut short if the typical series and their sum have under this share of the day before,
+# and the sum is below the week's median too, as it is not on the day after a spike.
+_SHORT_SHARE = 0.75
+_BELOW_THE_WEEK = 0.85
+# A cut is even if the upper quartile of the shares is within this ratio of the lower.
 _EVEN_RATIO = 1.5
-# On an ordinary day, the shares are as even, and the typical one is this close to 1.
-_ORDINARY = 0.2
-_LEVEL_DAYS = 5
+# Where series always differ more, so may a cut, up to this power of their usual ratio. A day with
+# less than this share left is then too costly to hold on such weak evidence.
+_ERRATIC_POWER = 2
+_OUTAGE_SHARE = 0.4
+# A cut explains neither twice the usual spend of a series, nor a fall this many times deeper.
+_APART_ABOVE = 2
+_APART_BELOW = 4
 # Fewer series can fall together by themselves.
 _LEAST_WITNESSES = 4
 
@@ -65,23 +72,42 @@ class Completeness:
         return np.asarray(loaded & (absent >= many + 2 * habit))
 
 
-def cut_short(spend: Floats, due: Bools) -> Bools:
-    """Mark the days on which nearly every series lacks a like share of its usual spend.
+def cut_short(spend: Floats, due: Bools) -> Floats:
+    """Find the days on which nearly every series lacks a like share of its spend of the day before.
 
-    `spend` is (series, days), and NaN where unknown. A real fall strikes series unevenly, and
-    spares some. Only a day after an ordinary one is marked, so a second low day is an answer.
+    `spend` is (series, days), and NaN where unknown. Return each day's share that is there, or NaN
+    if it is not cut short. A real fall strikes series unevenly, and a second low day is an answer.
     """
-    weekdays = np.stack([earlier(spend, 7 * week) for week in range(1, _WEEKS + 1)])
-    usual = np.where(np.isnan(weekdays).sum(axis=0) <= 1, _median(weekdays), np.nan)
-    against_weekday = divide(spend, usual)
-    level = _median(np.stack([earlier(against_weekday, lag) for lag in range(1, _LEVEL_DAYS + 1)]))
-    shares = pd.DataFrame(np.where(due, divide(against_weekday, level), np.nan))
-    lower, typical, upper, top = shares.quantile([0.25, 0.5, 0.75, 0.9]).to_numpy()
-    even = upper < _EVEN_RATIO * lower
-    spent, wanted = (np.where(shares.notna(), x, 0).sum(axis=0) for x in (spend, usual * level))
-    short = even & (typical < _SHORT_SHARE) & (spent < _SHORT_SHARE * wanted) & (top < 1)
-    after_ordinary = _shifted(even & (np.abs(typical - 1) < _ORDINARY), 1) > 0
-    return np.asarray(short & after_ordinary & (shares.count() >= _LEAST_WITNESSES))
+    steps = divide(spend, earlier(spend, 1))
+    # The typical series may fall on this weekday every week.
+    weekly = _median(_median(_lagged(steps, range(7, 7 * _WEEKS + 1, 7))))
+    wanted = earlier(spend, 1) * np.minimum(weekly, 1)
+    shares = pd.DataFrame(np.where(due, divide(spend, wanted), np.nan))
+    lower, typical, upper = shares.quantile([0.25, 0.5, 0.75]).to_numpy()
+    spent, due_in_all, usual = (
+        np.nansum(np.where(shares.notna(), x, 0), axis=0)
+        for x in (spend, wanted, _median(_lagged(spend, range(1, 8))))
+    )
+    share = divide(spent, due_in_all)
+    ratio = divide(upper, lower)
+    usual_ratio = _median(_lagged(ratio, range(1, 7 * _WEEKS + 1)))
+    even = ratio < _EVEN_RATIO
+    even |= (ratio < usual_ratio**_ERRATIC_POWER) & (share >= _OUTAGE_SHARE)
+    short = (np.maximum(typical, share) < _SHORT_SHARE) & (spent < _BELOW_THE_WEEK * usual)
+    return np.where(
+        even & short & (upper < 1) & (shares.count() >= _LEAST_WITNESSES), share, np.nan
+    )
+
+
+def stands_apart(spend: Floats, shares: Floats) -> Bools:
+    """Mark the cells that a cut of their day to `shares` cannot explain, as (series, days)."""
+    lately = _lagged(spend, (1, 7))
+    above = spend > _APART_ABOVE * np.fmax.reduce(lately)
+    return np.asarray(above | (_APART_BELOW * spend < shares * np.fmin.reduce(lately)))
+
+
+def _lagged(values: Floats, lags: Iterable[int]) -> Floats:
+    return np.stack([earlier(values, lag) for lag in lags])
 
 
 def _median(layers: Floats) -> Floats:
@@ -96,7 +122,7 @@ def filled_share(amounts: Floats, due: Bools) -> Floats:
 
     A load that is half done cuts every series short, while a fault seldom does.
     """
-    least = np.fmin.reduce([earlier(amounts, 7 * week) for week in range(1, _WEEKS + 1)])
+    least = np.fmin.reduce(_lagged(amounts, range(7, 7 * _WEEKS + 1, 7)))
     return pd.DataFrame(np.where(due, divide(amounts, least), np.nan)).median().to_numpy(float)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mihari.baseline.completeness import Completeness, cut_short
+from mihari.baseline.completeness import Completeness, cut_short, stands_apart
 from mihari.baseline.holds import Cause, Hold
 from mihari.config.monitor import Monitor
 from mihari.core.arrays import Bools, Floats, Ints, earlier, lazy, run_lengths
@@ -29,6 +29,8 @@ _HABIT_SHARE = 0.2
 # Against the same day a week before: the rows, and the spend, of a day that was loaded again.
 _EXTRA_ROWS = 1.75
 _EXTRA_SPEND = 1.4
+# Against the fewest of the week before: the rows, and the spend, of a day that lacks some rows.
+_FEW_ROWS = 0.75
 # How many series speak for the monitor on whether a day was cut short.
 _WITNESSES = 2000
 
@@ -55,6 +57,11 @@ class LoadedRows:
     def counts(self) -> Floats:
         """Count the rows of each cell."""
         return self.total(np.ones(len(self.rows)))
+
+    @lazy
+    def is_split(self) -> bool:
+        """Tell whether any cell has several rows."""
+        return bool(self.inside.sum() > self.panel.reported.sum())
 
     def mark(self, chosen: Bools) -> Bools:
         """Mark the cells that have one of the chosen rows, as (series, periods)."""
@@ -146,7 +153,7 @@ def _changed_currencies(loaded: LoadedRows) -> Iterator[Hold]:
 def _doubled_loads(loaded: LoadedRows) -> Iterator[Hold]:
     monitor = loaded.monitor
     kind = kind_of(monitor.kind)
-    if not kind.adds_rows(monitor) or loaded.inside.sum() == loaded.panel.reported.sum():
+    if not kind.adds_rows(monitor) or not loaded.is_split:
         return
     copies = _copied_cells(loaded)
     yield Hold(Cause.copies, copies, monitor.layout.numbers)
@@ -207,9 +214,29 @@ def _part_loads(loaded: LoadedRows, others: list[Hold]) -> Iterator[Hold]:
     for hold in others:
         if spend in hold.columns:
             known &= ~hold.cells[places]
-    spent = np.where(known, loaded.total(loaded.rows[spend].to_numpy(float), places), np.nan)
-    short = cut_short(spent, completeness.due[places])
-    yield Hold(Cause.incomplete, reported & short, monitor.layout.numbers)
+    amounts = loaded.rows[spend].to_numpy(float)
+    spent = np.where(known, loaded.total(amounts, places), np.nan)
+    shares = cut_short(spent, completeness.due[places])
+    cells = reported & ~np.isnan(shares)
+    if cells.any():
+        cells &= ~stands_apart(np.where(reported, loaded.total(amounts), np.nan), shares)
+    if loaded.is_split:
+        cells |= _shrunken_cells(loaded, amounts) & completeness.due
+    yield Hold(Cause.incomplete, cells, monitor.layout.numbers)
+
+
+def _shrunken_cells(loaded: LoadedRows, spend: Floats) -> Bools:
+    """Mark the series that lack both rows and spend, on a day when many do.
+
+    A real fall leaves a campaign its row for each device, and a coarser split takes no spend away.
+    """
+    counts = loaded.counts
+    fewest = np.minimum.reduce([earlier(counts, lag) for lag in range(1, 8)])
+    cells = (counts > 0) & (counts <= _FEW_ROWS * fewest)
+    spent = loaded.total(spend)
+    usual = np.where(cells, np.minimum(earlier(spent, 1), earlier(spent, 7)), 0).sum(axis=0)
+    fell = (spent * cells).sum(axis=0) < _FEW_ROWS * usual
+    return np.asarray(cells & fell & _are_many(cells, loaded.panel.reported))
 
 
 def _are_many(cells: Bools, reported: Bools) -> Bools:

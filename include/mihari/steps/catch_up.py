@@ -1,7 +1,7 @@
 """Catch up: widen a daily run to the days that were never judged, or were judged without data."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import date, timedelta
 
 from sqlalchemy import Connection, func, select
@@ -16,7 +16,8 @@ log = logging.getLogger(__name__)
 
 # A longer gap is no outage, but something like a trial on an old export.
 MOST_MISSED_DAYS = 366
-# An incomplete day is judged again by every run up to the first age, and weekly up to the second.
+# A day that lacked a family is judged again by every run up to the first age, and weekly up to the
+# second. One that lacked data is read again as often, and judged again if its rows have changed.
 DAILY_RETRY_DAYS = 35
 WEEKLY_RETRY_DAYS = 92
 
@@ -27,7 +28,7 @@ _HAS_NO_ROWS = verdicts.c.reason.in_(("stopped", "offline")) | (verdicts.c.statu
 
 
 def days_to_judge(run: Run) -> DayRange:
-    """Widen a daily run to the days that may have been restated, were missed, or lacked data.
+    """Widen a daily run to the days that may have been restated, were missed, or lacked a family.
 
     A new monitor has missed no day, and has none to judge again.
     """
@@ -37,11 +38,13 @@ def days_to_judge(run: Run) -> DayRange:
     with open_results(run.settings).database.reading() as connection:
         published = PublicationLog(connection, run.monitor.name).since(oldest)
         with_data = _days_with_data(connection, run, oldest)
+        lacking = day_counts.c.monitor == run.monitor.name, day_counts.c.missing_families != ""
+        without_family = set(connection.scalars(select(day_counts.c.day).where(*lacking)))
     restated = run.days.last - timedelta(days=run.monitor.rejudge_days)
     starts = {
         "they may have been restated": next((day for day in published if day >= restated), None),
         "some were never judged": _first_gap(published, with_data, run),
-        "some were incomplete": _first_incomplete(published, with_data, run),
+        "some lacked a family": _first_due_again(published, without_family, run),
     }
     first = min([run.days.first, *filter(None, starts.values())])
     starts["series that had no rows have some now"] = _first_reloaded(run, first - _DAY)
@@ -84,13 +87,11 @@ def _first_gap(
     return next((day for day in between if day not in published), between.last + _DAY)
 
 
-def _first_incomplete(
-    published: Mapping[date, Publication], with_data: list[date], run: Run
+def _first_due_again(
+    published: Mapping[date, Publication], days: Collection[date], run: Run
 ) -> date | None:
-    """Find the first incomplete day that is due another try. None before the first data is."""
-    for one in published.values():
-        if not one.incomplete or (with_data and one.day < with_data[0]):
-            continue
+    """Find the first of some days that is due another try."""
+    for one in (one for one in published.values() if one.day in days):
         age = (run.days.last - one.day).days
         rested = (run.days.last + _DAY - (one.published_on or one.day)).days >= 7
         if age <= (WEEKLY_RETRY_DAYS if rested else DAILY_RETRY_DAYS):

@@ -22,8 +22,28 @@ def export(run: Run) -> None:
         log.info("%s has no destination", run.monitor.name)
         return
     results = open_results(run.settings)
-    while _copy_some(results, run.monitor.name, destination, _reader_name(place)):
+    reader = _reader_name(place)
+    _start_again_if_lost(results, run.monitor.name, destination, reader)
+    while _copy_some(results, run.monitor.name, destination, reader):
         pass
+
+
+def _start_again_if_lost(
+    results: Results, monitor: str, destination: VerdictCopy, reader: str
+) -> None:
+    """Put the cursor back if the destination lacks the latest day that it was given.
+
+    So one that was dropped or pointed elsewhere is filled, and old days that expired stay away.
+    """
+    database = results.database
+    with database.holding(f"export of {monitor}"):
+        with database.reading() as connection:
+            serial = Cursor(connection, monitor, reader).get() or 0
+            day = PublicationLog(connection, monitor).last_day_with_verdicts(serial)
+        if day and not destination.has(day):
+            log.warning("Copying every day again, since %s has lost %s", destination, day)
+            with database.writing(f"cursor of {monitor} for {reader}") as connection:
+                Cursor(connection, monitor, reader).put(0)
 
 
 def _copy_some(results: Results, monitor: str, destination: VerdictCopy, reader: str) -> bool:

@@ -169,7 +169,7 @@ def _queue_and_send(dispatcher: Dispatcher, notice: Notice) -> list[Receipt]:
         dispatcher.queue(notice)
     except MihariError as error:
         log.warning("Sending without the delivery log: %s", error)
-        return [dispatcher.send(notice.message)]
+        return [dispatcher.send_or_keep(notice)]
     return list(dispatcher.send_notices())
 
 

@@ -10,9 +10,11 @@ from sqlalchemy import func, select
 from mihari.baseline.batches import days_needed
 from mihari.core.days import BLOCK_DAYS, DayRange, boundary
 from mihari.kinds.spec import kind_of
+from mihari.steps.catch_up import DAILY_RETRY_DAYS, WEEKLY_RETRY_DAYS
 from mihari.steps.run import Run
 from mihari.store.models import DatabaseModelStore
 from mihari.store.objects import open_objects
+from mihari.store.publications import PublicationLog
 from mihari.store.results import open_results
 from mihari.store.schema import day_counts
 from mihari.store.source_state import (
@@ -21,6 +23,7 @@ from mihari.store.source_state import (
     changed_columns,
     compute_checksums,
     filled_columns,
+    fingerprint,
 )
 from mihari.training.training_set import training_days
 
@@ -43,6 +46,10 @@ def check_history(run: Run) -> SourceState:
     If any has changed, the models that learned from it are dropped, and `stale_from` says so.
     """
     state = run.source.load_state()
+    incomplete = _incomplete_days(run)
+    recent = [day for day in incomplete if (run.days.last - day).days <= DAILY_RETRY_DAYS]
+    if run.daily and recent:
+        run.source.forget(min(recent))
     readings = list(_read(run, state))
     changed = [day for reading in readings for day in _changed_days(run, state, reading)]
     _note_lost_columns(run, state, readings[-1])
@@ -58,6 +65,7 @@ def check_history(run: Run) -> SourceState:
                 first = min([first, *_changed_days(run, state, readings[0])])
         _model_store(run).forget(learned_from=first)
         state.stale_from = min(first, state.stale_from or first)
+    _note_mended_days(run, state, readings[-1], incomplete)
     for reading in readings:
         # A table that is empty while it is refreshed will come back as it was.
         state.checksums |= {d: x for d, x in reading.items() if x or d not in state.checksums}
@@ -141,6 +149,28 @@ def _changed_days(run: Run, state: SourceState, reading: Checksums) -> Iterator[
         growing = filled_columns(before).intersection(kind.late_columns)
         if columns - growing or (late and day < arriving) or (before and not now):
             yield day
+
+
+def _incomplete_days(run: Run) -> list[date]:
+    """List the recent days that were judged without some of their data."""
+    oldest = run.days.last - timedelta(WEEKLY_RETRY_DAYS)
+    with open_results(run.settings).database.reading() as connection:
+        published = PublicationLog(connection, run.monitor.name).since(oldest)
+    return [day for day, one in published.items() if one.incomplete]
+
+
+def _note_mended_days(
+    run: Run, state: SourceState, reading: Checksums, incomplete: list[date]
+) -> None:
+    """Mark as stale the incomplete days that differ at all from their last reading."""
+    late = kind_of(run.monitor.kind).late_columns
+    seen = {day: fingerprint(checksum, late) for day, checksum in reading.items()}
+    mended = [day for day in incomplete if day in seen and seen[day] != state.fingerprints.get(day)]
+    if mended:
+        state.stale_from = min(*mended, state.stale_from or date.max)
+    known = state.fingerprints | seen
+    oldest = max(known) - timedelta(WEEKLY_RETRY_DAYS)
+    state.fingerprints = {day: x for day, x in known.items() if day >= oldest}
 
 
 def _note_lost_columns(run: Run, state: SourceState, reading: Checksums) -> None:

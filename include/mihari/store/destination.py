@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import date
 from functools import partial
 from typing import Any, Protocol
 
@@ -39,6 +40,9 @@ class VerdictCopy(Protocol):
     def check(self) -> str:
         """Say how it is written, or raise if it is unfit or out of reach. Writes nothing."""
 
+    def has(self, day: date) -> bool:
+        """Tell whether it has any of this monitor's rows of a day."""
+
     def replace(self, days: DayRange, verdicts: pd.DataFrame) -> None:
         """Swap this monitor's rows of `days`. A reader sees a day's old rows or its new ones."""
 
@@ -69,10 +73,13 @@ class DestinationFolder:
         self._objects.check()
         return "replacing one Parquet file a day"
 
+    def has(self, day: date) -> bool:
+        return any(self._objects.list(self._key(day)))
+
     def replace(self, days: DayRange, verdicts: pd.DataFrame) -> None:
         positions = verdicts.groupby("day").indices
         for day in days:
-            key = f"monitor={self._monitor}/day={day}/verdicts.parquet"
+            key = self._key(day)
             if day not in positions:
                 self._objects.delete(key)
                 continue
@@ -80,6 +87,9 @@ class DestinationFolder:
             content = io.BytesIO()
             pq.write_table(rows.drop_columns(["monitor", "day"]), content)
             self._objects.put(key, content.getvalue())
+
+    def _key(self, day: date) -> str:
+        return f"monitor={self._monitor}/day={day}/verdicts.parquet"
 
 
 class DestinationTable:
@@ -105,6 +115,13 @@ class DestinationTable:
         with self._connect() as connection:
             self._find_columns(connection)
             return writer_for(connection.dialect.name).method
+
+    def has(self, day: date) -> bool:
+        with self._connect() as connection:
+            if not (columns := self._find_columns(connection)):
+                return False
+            writer = writer_for(connection.dialect.name)
+            return writer(connection, self._name, columns, self._monitor).has(day)
 
     def replace(self, days: DayRange, verdicts: pd.DataFrame) -> None:
         columns = self._prepare()

@@ -13,7 +13,7 @@ import pandas as pd
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from mihari.core.days import DayRange
-from mihari.store.schema import cursors, publications
+from mihari.store.schema import cursors, day_counts, publications
 
 # A day that was there to be judged for longer than this is not announced any more.
 OWED_DAYS = 28
@@ -86,6 +86,15 @@ class PublicationLog:
     def after(self, serial: int) -> list[Publication]:
         """List the days published after that serial number, in the order of their numbers."""
         return sorted(self._read(publications.c.serial > serial), key=lambda one: one.serial)
+
+    def last_day_with_verdicts(self, serial: int) -> date | None:
+        """Find the latest day that has verdicts, among those published up to a serial number."""
+        judged = select(day_counts.c.day).where(day_counts.c.monitor == self.monitor)
+        query = select(func.max(publications.c.day)).where(
+            self._own, publications.c.serial <= serial, publications.c.day.in_(judged)
+        )
+        day: date | None = self.connection.scalar(query)
+        return day
 
     def record(
         self, days: DayRange, incomplete: Collection[date], occasion: Occasion | None

@@ -1,6 +1,6 @@
 """What runs have seen of a source's days, so that a later run notices when they are restated."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import date
 
 import numpy as np
@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from mihari.baseline.batches import stable_hash
 from mihari.config.monitor import Monitor
+from mihari.core.arrays import Bools, Floats
 from mihari.core.days import DayRange
 from mihari.core.panel import blank_cells, rows_within
 from mihari.core.periods import Periods
@@ -22,6 +23,8 @@ class SourceState(BaseModel):
     """Holds a checksum of each day that was read, and what is still to be done about them."""
 
     checksums: dict[date, Checksum] = {}
+    # Of the latest days as they were last read, even if that was without rows.
+    fingerprints: dict[date, int] = {}
     # The first day whose verdicts rest on rows that have changed since.
     stale_from: date | None = None
     # The columns that had values and now have none, each with the day on which that was seen.
@@ -39,22 +42,32 @@ def compute_checksums(monitor: Monitor, rows: pd.DataFrame, days: DayRange) -> d
     codes, times = pd.factorize(rows["time"])
     day = Periods(days, monitor.timezone).locate(pd.Series(times))[codes]
     codes, series = pd.factorize(rows["series"])
-    weight = np.array([stable_hash(name) / 2**64 for name in series])[codes]
+    weight = _as_numbers(series)[codes]
     loaded = np.flatnonzero(np.bincount(day))
     dates = list(days)
-    for name in rows.select_dtypes(float).columns.drop("blanks", errors="ignore"):
-        values = rows[name].to_numpy(float)
-        in_source = name in monitor.layout.numbers
-        known = ~(
-            blank_cells(rows, monitor.layout.numbers, name) if in_source else np.isnan(values)
-        )
-        values = np.nan_to_num(values)
+    for name, values, known in _summed_columns(monitor, rows):
         count, size, weighted = (
             np.bincount(day, x) for x in (known, np.abs(values), weight * values)
         )
         for at in loaded:
             found[dates[at]][name] = int(count[at]), float(size[at]), float(weighted[at])
     return found
+
+
+def _summed_columns(monitor: Monitor, rows: pd.DataFrame) -> Iterator[tuple[str, Floats, Bools]]:
+    """Yield the name of each column that verdicts rest on, its values, and which rows have one."""
+    numbers = monitor.layout.numbers
+    for name in rows.select_dtypes(float).columns.drop("blanks", errors="ignore"):
+        values = rows[name].to_numpy(float)
+        blank = blank_cells(rows, numbers, name) if name in numbers else np.isnan(values)
+        yield name, np.nan_to_num(values), ~blank
+    if "currency" in rows:
+        codes, currencies = pd.factorize(rows["currency"])
+        yield "currency", np.append(_as_numbers(currencies), 0)[codes], codes >= 0
+
+
+def _as_numbers(texts: Iterable[str]) -> Floats:
+    return np.array([stable_hash(text) / 2**64 for text in texts])
 
 
 def changed_columns(before: Checksum, now: Checksum, tolerance: float) -> Iterator[str]:
@@ -64,6 +77,15 @@ def changed_columns(before: Checksum, now: Checksum, tolerance: float) -> Iterat
         moved = max(abs(size - old_size), abs(weighted - old_weighted)) > tolerance * old_size
         if count and (moved or abs(count - old_count) > tolerance * old_count):
             yield name
+
+
+def fingerprint(checksum: Checksum, late_columns: Collection[str]) -> int:
+    """Hash a day's checksum. Of columns that arrive late, only the number of values counts."""
+    parts = [
+        f"{name} {count}" if name in late_columns else f"{name} {count} {size:.9g} {weighted:.9g}"
+        for name, (count, size, weighted) in sorted(checksum.items())
+    ]
+    return stable_hash(" ".join(parts))
 
 
 def filled_columns(checksum: Checksum) -> set[str]:

@@ -4,6 +4,11 @@ from mihari.core.text import Phrase, money
 from mihari.kinds.ads import faults, lag, signals, totals, wording
 from mihari.kinds.spec import CostlyMove, KindSpec, Quantity, Reason
 
+# A load that is cut short can look just like a fall.
+_DELIVERY = Phrase(
+    "approvals, billing and budgets, and that the day is fully loaded",
+    "審査状況、支払い、予算、データの取り込み状況",
+)
 REASONS = {
     "tracking_break": Reason(
         Phrase("Conversion tracking may be broken", "コンバージョン計測の停止の疑い"),
@@ -56,7 +61,7 @@ REASONS = {
     ),
     "delivery_drop": Reason(
         Phrase("Delivery fell", "配信量の減少"),
-        Phrase("approvals, billing and budgets", "審査状況、支払い、予算"),
+        _DELIVERY,
         theme="delivery",
     ),
     "traffic_surge": Reason(
@@ -86,7 +91,7 @@ REASONS = {
     ),
     "stopped": Reason(
         Phrase("Delivery stopped", "配信の停止"),
-        Phrase("approvals, billing and budgets", "審査状況、支払い、予算"),
+        _DELIVERY,
         critical=True,
         theme="delivery",
     ),

@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from datetime import date
 from typing import Any, ClassVar
 
 import pandas as pd
@@ -46,6 +47,12 @@ class Writer:
         """Create the table."""
         self.table.create(self.connection)
         self.connection.commit()
+
+    def has(self, day: date) -> bool:
+        """Tell whether the table has any of the monitor's rows of a day."""
+        rows = sa.select(sa.column("series", sa.String)).select_from(self.table)
+        found = self.connection.scalar(rows.where(self.rows_of(DayRange(day, day))).limit(1))
+        return found is not None
 
     def replace(self, days: DayRange, verdicts: pd.DataFrame) -> None:
         """Swap the monitor's rows of `days` for `verdicts`, and commit."""

@@ -55,6 +55,7 @@ def _enter_published_days(publications: sa.Table) -> None:
         "mihari_days", *map(sa.column, ("monitor", "day", "with_data", "missing_families"))
     )
     incomplete = (days.c.with_data == 0) | days.c.missing_families.is_not(None)
-    rows = sa.select(days.c.monitor, days.c.day, sa.literal(0), incomplete, sa.false())
+    serial = sa.func.row_number().over(partition_by=days.c.monitor, order_by=days.c.day)
+    rows = sa.select(days.c.monitor, days.c.day, serial, incomplete, sa.false())
     names = ["monitor", "day", "serial", "incomplete", "overdue"]
     op.execute(publications.insert().from_select(names, rows))
