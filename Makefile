@@ -42,7 +42,7 @@ test: $(COMPILED) ## Run the quick tests, which need no network or system packag
 test-long: $(COMPILED) ## Run the rest of those: whole runs, training, and released projects
 	$(PYTEST) $(LONG)
 
-test-browser: $(COMPILED) ## Drive the page in Chromium, against a real Airflow
+test-browser: demo ## Run the demo, then drive a copy of it in Chromium
 	$(ONE_THREAD) $(BIN)/pytest -m browser tests/browser
 
 test-warehouses: $(COMPILED) $(WAREHOUSES)/.installed .servers/bigquery/.installed ## Test on BigQuery, Snowflake, ClickHouse and MySQL, or their emulators

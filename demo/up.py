@@ -21,7 +21,8 @@ def main() -> None:
     if not FINISHED.exists():
         run.main()
     print("Starting Airflow ...", flush=True)
-    with serving(HOME, port) as airflow, suppress(KeyboardInterrupt):
+    own = PROJECT / "include" / "monitors"
+    with serving(HOME, port, own, {}) as airflow, suppress(KeyboardInterrupt):
         print(
             f"\n  Open      {airflow.url}/plugin/mihari\n"
             f"  User      {USER}\n"
@@ -38,11 +39,11 @@ def main() -> None:
 
 
 @contextmanager
-def serving(home: Path, port: int, **variables: str) -> Iterator[Airflow]:
-    """Serve a finished demo, and point its messages at that port."""
+def serving(home: Path, port: int, own: Path, variables: dict[str, str]) -> Iterator[Airflow]:
+    """Serve a finished demo with the user's `own` monitors, and point its messages at that port."""
     relink(settings_of(home).outbox, port)
-    link_monitors(home / "monitors", PROJECT / "include" / "monitors")
-    variables["MIHARI_MONITORS"] = str(home / "monitors")
+    link_monitors(home / "monitors", own)
+    variables = variables | {"MIHARI_MONITORS": str(home / "monitors")}
     with running(environment(home, PROJECT) | variables, port) as airflow:
         yield airflow
 

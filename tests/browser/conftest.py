@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.slack import SlackStandIn
 
-_PATIENCE_MS = 90_000
+_PATIENCE_MS = 60_000
 
 
 @pytest.fixture(scope="session")
@@ -34,13 +34,9 @@ def channel():
 
 @pytest.fixture(scope="session")
 def site(chromium, channel, tmp_path_factory):
-    """After the run for the day before yesterday, which has announced two incidents."""
-    from datetime import timedelta
-
     from tests.browser.project import running_site
 
     with running_site(tmp_path_factory.mktemp("project"), channel) as found:
-        found.run(found.yesterday - timedelta(1))
         yield found
 
 

@@ -1,52 +1,66 @@
-"""A project with an ads and a mats monitor on simulated data, and its Airflow."""
+"""A copy of the finished demo, served as `make up` serves it, with more users and a monitor."""
 
+import email
+import email.policy
 import json
 import secrets
 import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 import httpx
+import pytest
 import yaml
 
-from demo.home import environment
-from demo.services import Airflow, free_port, migrate, running
-from mihari.cli.init import STARTER
+from demo.days import days_ending
+from demo.home import FINISHED, HOME, settings_of
+from demo.services import Airflow, free_port
+from demo.up import serving
 from mihari.config.loading import load_monitor
 from mihari.config.settings import Settings
-from mihari.core.days import DayRange, last_complete_day
+from mihari.core.days import last_complete_day
 from mihari.orchestration.connections import AirflowConnections
 from mihari.simulation.ads import simulate_ads
 from mihari.simulation.faults import Fault
-from mihari.simulation.mats import simulate_mats
 from mihari.steps.run import Run
+from mihari.steps.runner import Runner
 from mihari.store.source_table import load_rows
 from tests.support.judging import UNLEARNED
 from tests.support.runs import replay
 
-# Both have dear clicks on the last two days, and are too small to move the account's total.
-# Only the first is touched by the tests.
-AWKWARD = '<img src=x onerror="top.document.title=1337"> 春の/../セール & 100%'
+# Campaigns of the monitor `sales`. Both have dear clicks on the last two days, and are too small
+# to move the account's total. Only the first is touched by the tests.
+AWKWARD = '<img src=x onerror="top.document.title=1337"> ÉTÉ 春の/../セール & 100%'
 CONTROL = "Store visits"
-ROLES = {"admin": "admin", "aiko": "user", "vera": "viewer"}
+ROLES = {"admin": "admin", "aiko": "user", "ben": "user", "vera": "viewer"}
 
 
 @dataclass(frozen=True)
 class Site:
     airflow: Airflow
     settings: Settings
+    # That of `sales`.
     yesterday: date
     # Every user's.
     password: str
 
+    def mails(self, monitor):
+        """The plain text of each email that the demo wrote for a monitor."""
+        return [
+            email.message_from_bytes(path.read_bytes(), policy=email.policy.default)
+            .get_body(("plain",))
+            .get_content()
+            for path in sorted(self.settings.outbox.glob(f"{monitor}_*.eml"))
+        ]
+
     def run(self, day):
-        """Run the ads DAG for a day, to its end."""
-        runs = "dags/ads_daily/dagRuns"
+        """Run the DAG of `sales` for a day, to its end."""
+        self.airflow.wait_for_dags(["sales_daily"])
+        runs = "dags/sales_daily/dagRuns"
         run = self.airflow.call("POST", runs, logical_date=f"{day}T00:00Z")["dag_run_id"]
 
         def state():
@@ -79,56 +93,60 @@ class Site:
 
 
 @contextmanager
-def running_site(project, slack):
-    home = project / "airflow"
+def running_site(folder, slack):
+    """By then `sales` has announced two incidents, on the morning after their first day."""
+    if not FINISHED.exists():
+        pytest.fail("The demo has not run. Use 'make test-browser'.", pytrace=False)
+    home = folder / "airflow"
+    # Airflow's own file of settings names the folder that it was written in.
+    shutil.copytree(HOME, home, ignore=shutil.ignore_patterns("airflow.cfg", "monitors", "logs"))
     password = secrets.token_hex(8)
-    settings = Settings.at(home / "mihari")
-    zone = _far_from_midnight()
-    yesterday = last_complete_day(datetime.now(UTC), zone)
-    shutil.copytree(STARTER / "dags", project / "dags")
-    channel = {
-        "slack": {"connection": slack.connection},
-        "alerts": {"repeat_days": 1, "min_stake": 0},
-    }
-    for kind, keys, unjudged in (("ads", channel, 2), ("mats", {}, 0)):
-        monitor = _monitor(project, kind, timezone=zone.key, **keys)
-        load_rows(monitor, _rows(kind, yesterday, zone), settings, AirflowConnections())
-        days = DayRange(yesterday - timedelta(30), yesterday - timedelta(unjudged))
-        replay(Run(monitor, days, "history", settings, AirflowConnections()))
-    variables = environment(home, project) | slack.environment
-    variables |= {
+    (home / "passwords.json").write_text(json.dumps(dict.fromkeys(ROLES, password)))
+    port = free_port()
+    settings = replace(settings_of(home), airflow_url=f"http://127.0.0.1:{port}")
+    monitor = _write_sales(folder / "monitors", slack)
+    yesterday = last_complete_day(datetime.now(UTC), monitor.timezone)
+    variables = slack.environment | {
         "AIRFLOW__SCHEDULER__USE_JOB_SCHEDULE": "false",
+        "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
         "AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION": "false",
         "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": ",".join(map(":".join, ROLES.items())),
     }
-    migrate(variables)
-    (home / "passwords.json").write_text(json.dumps(dict.fromkeys(ROLES, password)))
-    with running(variables, free_port()) as airflow:
-        airflow.wait_for_dags(["ads_daily", "mats_daily"])
+    _announce_sales(monitor, settings, yesterday, slack)
+    with serving(home, port, folder / "monitors", variables) as airflow:
         yield Site(airflow, settings, yesterday, password)
 
 
-def _far_from_midnight():
-    """So that yesterday stays yesterday."""
-    return ZoneInfo("UTC" if datetime.now(UTC).hour < 22 else "America/Los_Angeles")
+def _write_sales(folder, slack):
+    keys = {
+        "kind": "ads",
+        "source": {"table": "sales"},
+        # Far from midnight, so that yesterday stays yesterday.
+        "timezone": "UTC" if datetime.now(UTC).hour < 22 else "America/Los_Angeles",
+        "families": ["statistical"],
+        "slack": {"connection": slack.connection},
+        "alerts": {"repeat_days": 1, "min_stake": 0},
+    }
+    folder.mkdir()
+    (folder / "sales.yaml").write_text(yaml.safe_dump(UNLEARNED | keys))
+    return load_monitor(folder / "sales.yaml")
 
 
-def _monitor(project, kind, **keys):
-    path = project / "include" / "monitors" / f"{kind}.yaml"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    quick = UNLEARNED | {"families": ["statistical"]}
-    path.write_text(yaml.safe_dump({"kind": kind, "source": {"table": kind}} | quick | keys))
-    return load_monitor(path)
-
-
-def _rows(kind, yesterday, zone):
-    days, late = (DayRange(yesterday - timedelta(back), yesterday) for back in (119, 1))
-    if kind == "mats":
-        faults = [Fault("Butter", "excess", DayRange(yesterday, yesterday))]
-        closed = (yesterday + timedelta(1)).weekday()
-        return simulate_mats(days, zone=zone, faults=faults, closed_on=closed).rows
+def _announce_sales(monitor, settings, yesterday, slack):
+    late = days_ending(yesterday, 2)
     faults = [Fault(name, "cpc_spike", late, 4) for name in ("Video awareness", CONTROL)]
-    return simulate_ads(days, faults=faults).rows.replace({"series": {"Video awareness": AWKWARD}})
+    rows = simulate_ads(days_ending(yesterday, 120), faults=faults).rows
+    connections = AirflowConnections()
+    load_rows(
+        monitor, rows.replace({"series": {"Video awareness": AWKWARD}}), settings, connections
+    )
+    history = Run(monitor, days_ending(yesterday, 7, ago=2), "history", settings, connections)
+    replay(replace(history, backfill=True))
+    morning = replace(history, days=days_ending(yesterday, 1, ago=1), in_process=True)
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in slack.environment.items():
+            patch.setenv(name, value)
+        Runner(strict=True).run(morning, datetime.now(UTC) - timedelta(1))
 
 
 def _answers(url):

@@ -1,6 +1,36 @@
 """What a user does in a window."""
 
+import re
+from typing import NamedTuple
+
 from playwright.sync_api import expect
+
+_FINDING = re.compile(
+    r"^\[\w+\] (?P<title>.*)\n(?P<name>.*?): (?P<summary>.*)\n(?P<at_stake>.*)\n(?:.+\n)*?"
+    r"(?P<advice>Check [^·\n]*\w).*\nIncident \d+(?:: (?P<url>\S+))?$",
+    re.M,
+)
+
+
+class Finding(NamedTuple):
+    title: str
+    name: str
+    summary: str
+    at_stake: str
+    advice: str
+    url: str | None
+
+
+def findings_in(*messages):
+    """Read the findings of messages in plain text."""
+    texts = (text.replace("\r\n", "\n") for text in messages)
+    return [Finding(**one.groupdict()) for text in texts for one in _FINDING.finditer(text)]
+
+
+def link_to(site, monitor, name):
+    """The link that the demo's message about a series has."""
+    [url] = (one.url for one in findings_in(*site.mails(monitor)) if one.name == name)
+    return url
 
 
 def log_in(page, user, password):
@@ -14,6 +44,19 @@ def open_as(page, url, user, password):
     """Returns the page's frame, once it has loaded."""
     page.goto(url)
     log_in(page, user, password)
+    return _loaded_frame(page)
+
+
+def enter_as(page, site, url, user):
+    """The same for a user who has logged in before, which is quicker."""
+    login = {"username": user, "password": site.password}
+    token = page.request.post(f"{site.airflow.url}/auth/token", data=login).json()["access_token"]
+    page.context.add_cookies([{"name": "_token", "value": token, "url": site.airflow.url}])
+    page.goto(url)
+    return _loaded_frame(page)
+
+
+def _loaded_frame(page):
     frame = page.frame_locator("iframe[title=Mihari]")
     expect(frame.get_by_role("main")).to_be_visible()
     return frame

@@ -3,10 +3,11 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.project import CONTROL
 from tests.browser.steps import incident_of, labels_on, open_as, token_of
 
 pytestmark = pytest.mark.browser
+
+CAMPAIGN = "Retargeting"
 
 
 @pytest.fixture(scope="module")
@@ -16,7 +17,7 @@ def fab(site):
 
 @pytest.fixture
 def link(site, fab):
-    return f"{fab}/mihari/monitors/ads/incidents/{incident_of(site, 'ads', CONTROL).id}"
+    return f"{fab}/mihari/monitors/ads/incidents/{incident_of(site, 'ads', CAMPAIGN).id}"
 
 
 def test_a_stranger_logs_in_and_sees_only_their_own_dag(site, fab, link, window):
@@ -24,7 +25,7 @@ def test_a_stranger_logs_in_and_sees_only_their_own_dag(site, fab, link, window)
     assert page.request.get(link).status == 401
 
     frame = open_as(page, link, "aiko", site.password)
-    expect(frame.get_by_role("heading", level=1)).to_have_text(CONTROL)
+    expect(frame.get_by_role("heading", level=1)).to_have_text(CAMPAIGN)
     expect(frame.locator("#bands .scatterlayer .trace").first).to_be_attached()
     frame.get_by_role("button", name="Acknowledge").click()
     expect(frame.locator(".lead")).to_contain_text("Acknowledged · aiko")
@@ -32,7 +33,7 @@ def test_a_stranger_logs_in_and_sees_only_their_own_dag(site, fab, link, window)
     expect(frame.get_by_role("status")).to_contain_text("taken back")
 
     frame.get_by_role("link", name="Mihari").click()
-    expect(frame.locator(".board h2")).to_have_text(["ads"])
+    expect(frame.locator(".summary h2")).to_have_text(["ads"])
     assert page.request.get(f"{fab}/mihari/monitors/mats/incidents.csv").status == 404
 
 
@@ -40,7 +41,7 @@ def test_the_right_to_edit_one_dag_does_not_reach_another(site, fab, link, windo
     page = window()
     before = len(labels_on(site, "ads"))
     frame = open_as(page, f"{fab}/plugin/mihari", "milo", site.password)
-    expect(frame.locator(".board h2")).to_have_text(["ads", "mats"])
+    expect(frame.locator(".summary h2")).to_have_text(["ads", "mats"])
     expect(frame.get_by_role("region", name="ads").get_by_role("button")).to_have_count(0)
 
     form = {"token": token_of(frame), "label": "real"}
@@ -57,7 +58,7 @@ def test_a_viewer_only_reads_and_a_user_without_dags_does_neither(
     headers = {"Authorization": f"Bearer {login.json()['access_token']}"}
 
     for url in (link, f"{fab}/mihari/"):
-        assert (CONTROL in request.get(url, headers=headers).text()) == (reading == 200)
+        assert (CAMPAIGN in request.get(url, headers=headers).text()) == (reading == 200)
     assert request.get(link, headers=headers).status == reading
     refusal = request.post(f"{link}/label", form={"label": "real"}, headers=headers)
     assert refusal.status == writing

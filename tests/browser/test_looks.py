@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import incident_of, open_as
+from tests.browser.steps import enter_as, incident_of, link_to
 
 pytestmark = pytest.mark.browser
 
@@ -14,9 +14,7 @@ _SPAN_DAYS = """plot => {
 
 
 def open_butter(site, page):
-    number = incident_of(site, "mats", "Butter").id
-    url = f"{site.airflow.url}/mihari/monitors/mats/incidents/{number}"
-    frame = open_as(page, url, "aiko", site.password)
+    frame = enter_as(page, site, link_to(site, "mats", "Butter"), "aiko")
     expect(frame.locator("#weights .scatterlayer .trace").first).to_be_attached()
     return frame
 

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.project import AWKWARD, CONTROL
-from tests.browser.steps import incident_of, labels_on, open_as
+from tests.browser.steps import enter_as, incident_of, labels_on, open_as
 
 pytestmark = pytest.mark.browser
 
@@ -18,18 +18,18 @@ def links_in(message):
 
 
 def test_a_false_alarm_and_alert_less_are_used_by_the_next_run(site, channel, window):
-    taught, control = (incident_of(site, "ads", name).id for name in (AWKWARD, CONTROL))
+    taught, control = (incident_of(site, "sales", name).id for name in (AWKWARD, CONTROL))
     [announcement] = channel.messages
     page = window()
 
     frame = open_as(page, links_in(announcement)[taught], "aiko", site.password)
     expect(frame.get_by_role("heading", level=1)).to_have_text(AWKWARD)
     expect(frame.locator("#sent")).to_contain_text("Announced · Slack")
-    assert labels_on(site, "ads").empty
+    assert labels_on(site, "sales").empty
 
     frame.get_by_role("button", name="False alarm").dblclick()
     expect(frame.get_by_role("status")).to_contain_text("is marked as a false alarm")
-    assert labels_on(site, "ads")["author"].tolist() == ["aiko"]
+    assert labels_on(site, "sales")["author"].tolist() == ["aiko"]
     frame.get_by_role("link", name="Alert less").click()
     expect(frame.locator(".facts")).to_contain_text(re.compile(r"2\.33.*2\.58", re.S))
     frame.get_by_role("button", name="Save: alert less").click()
@@ -53,8 +53,8 @@ def test_a_false_alarm_and_alert_less_are_used_by_the_next_run(site, channel, wi
     frame.get_by_role("link", name="Open the run").click()
     expect(page.get_by_text(run).first).to_be_visible()
     page.get_by_role("link", name="Mihari", exact=True).click()
-    expect(frame.get_by_role("region", name="ads")).to_contain_text("Success")
-    frame.get_by_role("link", name="ads", exact=True).click()
+    expect(frame.get_by_role("region", name="sales")).to_contain_text("Success")
+    frame.get_by_role("link", name="sales", exact=True).click()
     frame.get_by_role("link", name="Models").click()
     expect(frame.locator("#precision")).to_contain_text("0% real: 0 of 1 labelled incident")
     expect(frame.locator("#precision .bars")).to_contain_text("0/1")
@@ -62,8 +62,8 @@ def test_a_false_alarm_and_alert_less_are_used_by_the_next_run(site, channel, wi
 
 def test_a_series_named_with_html_and_japanese_is_found_and_downloaded(site, window):
     page = window()
-    frame = open_as(page, f"{site.airflow.url}/plugin/mihari", "aiko", site.password)
-    frame.get_by_role("link", name="ads", exact=True).click()
+    frame = enter_as(page, site, f"{site.airflow.url}/plugin/mihari", "aiko")
+    frame.get_by_role("link", name="sales", exact=True).click()
     frame.get_by_role("link", name="Series", exact=True).click()
     # The view before has a search box too.
     expect(frame.get_by_role("heading", name="Series", exact=True)).to_be_visible()
@@ -79,10 +79,10 @@ def test_a_series_named_with_html_and_japanese_is_found_and_downloaded(site, win
 
 
 def test_a_stranger_gets_nothing_and_a_viewer_cannot_write(site, window):
-    number = incident_of(site, "ads", CONTROL).id
-    before = len(labels_on(site, "ads"))
+    number = incident_of(site, "sales", CONTROL).id
+    before = len(labels_on(site, "sales"))
     page = window()
-    base = f"{site.airflow.url}/mihari/monitors/ads"
+    base = f"{site.airflow.url}/mihari/monitors/sales"
     url = f"{base}/incidents/{number}"
     form = {"label": "real"}
 
@@ -90,10 +90,10 @@ def test_a_stranger_gets_nothing_and_a_viewer_cannot_write(site, window):
         assert (answer.status, CONTROL in answer.text()) == (401, False)
     assert page.request.post(f"{url}/label", form=form).status == 401
 
-    frame = open_as(page, url, "vera", site.password)
+    frame = enter_as(page, site, url, "vera")
     expect(frame.get_by_role("heading", level=1)).to_have_text(CONTROL)
     expect(frame.get_by_text("Read only")).to_be_visible()
     expect(frame.locator("form[method=post]")).to_have_count(0)
     refusal = page.request.post(f"{url}/label", form=form)
     assert (refusal.status, "right to edit" in refusal.text()) == (403, True)
-    assert len(labels_on(site, "ads")) == before
+    assert len(labels_on(site, "sales")) == before

@@ -65,7 +65,7 @@ def test_prints_the_table_and_writes_the_page(command, results, tmp_path):
     row = next(line.split() for line in printed.splitlines() if line.startswith("verdict"))
     assert row[1:6] == ["≥0.25", "0.50", "0.33", "100%", "1.0"]
     page = (tmp_path / "pages" / "ads-evaluation.html").read_text()
-    assert "Chose 7 over the default, 14, on 80 drills." in page
+    assert all(text in page for text in ("7 days won over the default", "on 80 planted faults"))
     assert all(text in page for text in ("Kept round 2 of 3", "No weight: neural", "&lt;b&gt;cost"))
     assert (page.count("<svg"), page.count("card empty"), page.count("http:")) == (12, 0, 0)
 
@@ -73,13 +73,26 @@ def test_prints_the_table_and_writes_the_page(command, results, tmp_path):
 def test_a_day_takes_the_highest_of_its_hours(command, results):
     hours = [
         verdict("a", time=f"{DAY}T01:00:00+00:00"),
-        alert("a", time=f"{DAY}T02:00:00+00:00", score=float("nan")),
+        alert("a", time=f"{DAY}T02:00:00+00:00"),
         verdict("a", time=f"{DAY}T03:00:00+00:00"),
     ]
     store(results, frame(*hours, verdict("b", score=2.0), verdict("c", status="warming_up")))
     command(f"labels add ads a real --from {DAY}")
     found = evaluate(find_monitor("ads"), Settings.from_environment(), None).comparison
     assert (found.verdict.confusion, found.verdict.roc_auc.value) == ((1, 0, 0, 1), 1)
+
+
+def test_alerts_that_no_detector_could_raise_use_up_no_false_alarms(command, results):
+    offline = {"score": float("nan"), "status": "no_data", "reason": "offline"}
+    rows = [alert("b", day, **offline) if day.day % 4 else verdict("b", day) for day in DAYS]
+    rows += [(alert if day == DAY else verdict)("a", day) for day in DAYS]
+    store(results, frame(*rows))
+    command(f"labels add ads a real --from {DAY}")
+    found = evaluate(find_monitor("ads"), Settings.from_environment(), None, DAYS.first)
+    own = found.comparison.verdict
+    assert (own.caught_at_fixed_rate.value, own.precision.value, own.roc_auc.value) == (1, 1, 1)
+    printed = command(f"evaluate ads --from {DAYS.first}").out
+    assert f"Left out: {sum(bool(day.day % 4) for day in DAYS)} alerts without a score" in printed
 
 
 def test_labels_on_days_that_were_never_judged_are_not_dropped_in_silence(command, results):

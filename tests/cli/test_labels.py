@@ -74,3 +74,25 @@ def test_feedback_is_given_listed_and_taken_back(command, settings):
     assert "did you mean '007'" in command("feedback ads 07 less").err
     assert command("feedback ads --retract 1 --author ben").code == 0
     assert all(text in command("feedback ads 007").out for text in ("aiko", "by ben", "as usual"))
+
+
+def test_a_series_goes_by_its_name_or_its_id_in_every_command(command, settings, tmp_path):
+    named = {"m-1": "Butter*", "m-2": "Butter2", "m-3": "Milk", "m-4": "Milk"}
+    rows = [verdict(key, name=name, series_id=f"id{key}") for key, name in named.items()]
+    open_results(settings).replace("ads", TODAY, frame(*rows), [])
+    (tmp_path / "labels.csv").write_text("series,first,label\nButter*,2026-03-04,real\n")
+    assert command("labels import ads labels.csv").code == 0
+    for day, text in enumerate(("m-1", "Butter*", "idm-1"), 1):
+        assert command(f"labels add ads {text} real --from 2026-03-0{day}").code == 0
+    assert labels_of(find_monitor("ads"), settings, None)["series"].tolist() == ["m-1"] * 4
+    assert command("labels list ads --series Butter*").out.count("m-1     Butter*") == 4
+    assert "1 step less" in command("feedback ads Butter* less").out
+    assert "m-1     Butter*" in command("feedback ads Butter*").out
+    assert "give one of ['m-3', 'm-4']" in command("labels add ads Milk real").err
+    assert "did you mean 'Butter2'" in command("labels add ads butter2 real").err
+
+    planned = "--from 2999-01-01 --reason sale --to 2999-01-0"
+    assert "matches 2 of" in command(f"silence add ads Milk {planned}9").out
+    assert "matches 1 of" in command(f"silence add ads Butter* {planned}9").out
+    assert "replaces silence 2" in command(f"silence add ads m-1 {planned}3").out
+    assert command("silence list ads").out.count("m-1     Butter*") == 1

@@ -67,6 +67,13 @@ def test_charts_the_fifty_highest_and_lists_the_rest():
     assert "0 conversions from 412 clicks; about 12 expected" in page
 
 
+def test_each_alert_has_its_fault_its_stake_and_where_to_look():
+    row = alert("m-1", name="Brand", reason="overspend", at_stake="about ¥900 of extra cost")
+    page = report([row], times(20))
+    for words in ("<bdi>Brand<", "<b>Overspend<", "About ¥900 of extra cost · Check budgets"):
+        assert words in page
+
+
 def test_names_stay_text_and_nothing_is_loaded():
     name = '<script>alert("春のセール")</script> & {{ 1 }}'
     page = render([alert(name, summary=name)], lambda n: bands(n, times(20)), name)

@@ -39,16 +39,24 @@ def labels(settings, by=None, monitor=MONITOR):
 
 
 def test_a_replay_sees_the_labels_of_its_own_day(settings):
-    step.add_label(MONITOR, settings, "Brand", TODAY, "real", **by_aiko(10))
+    step.add_label(MONITOR, settings, "Brand", DayRange(march(8), DAY), "real", **by_aiko(10))
     second = step.add_label(MONITOR, settings, "Brand", TODAY, "false_alarm", **by_aiko(12))
     step.retract_label(MONITOR, settings, second, **by_aiko(14))
     step.retract_label(MONITOR, settings, second, **by_aiko(20))
     seen = [labels(settings, march(day))["label"].tolist() for day in (9, 10, 13, 14)]
     assert seen == [[], ["real"], ["real", "false_alarm"], ["real"]]
     assert labels(settings).to_numpy().tolist() == [
-        ["Brand", DAY, DAY, "real", "aiko", "", march(10)]
+        ["Brand", march(8), DAY, "real", "aiko", "", march(10)]
     ]
     assert step.label_history(MONITOR, settings)["retracted_by"].tolist() == [None, "aiko"]
+
+
+def test_a_label_replaces_those_within_its_days_from_then_on(settings):
+    step.add_label(MONITOR, settings, "Brand", TODAY, "real", **by_aiko(10))
+    step.add_label(MONITOR, settings, "夏セール", TODAY, "missed", **by_aiko(10))
+    step.add_label(MONITOR, settings, "Brand", DayRange(march(8), DAY), "normal", **by_aiko(12))
+    seen = [labels(settings, march(day))["label"].tolist() for day in (11, 12)]
+    assert seen == [["real", "missed"], ["missed", "normal"]]
 
 
 def test_people_labelling_at_once_get_ids_of_their_own(settings):

@@ -49,6 +49,8 @@ class User:
 def _admit(request: Request):
     if "user" not in request.headers:
         raise HTTPException(401, "Not authenticated")
+    if request.headers["user"] == "stale":
+        raise HTTPException(403, "Invalid JWT token")
     return User(request.headers["user"])
 
 

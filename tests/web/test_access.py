@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from mihari.store.activity import latest_entries
-from mihari.web import actions, details, downloads, lists, models
+from mihari.web import actions, details, downloads, lists, models_view
 from mihari.web.paths import key_of
 from tests.support.page import PATHS, Page, ago, words
 from tests.support.ports import refusing_port
@@ -20,7 +20,7 @@ def routes(method, monitor="ads"):
     """Every address that the page answers, so that a new one is tested too."""
     found = [
         "/mihari" + route.path.format(monitor=monitor, **_PARTS)
-        for module in (lists, details, models, downloads, actions)
+        for module in (lists, details, models_view, downloads, actions)
         for route in module.router.routes
         if method in route.methods
     ]
@@ -42,6 +42,16 @@ def test_a_stranger_is_refused_everywhere_and_a_browser_is_sent_to_log_in(page):
     url = page.incident("Large")
     answer = page.client.get(url, headers={"accept": "text/html"}, follow_redirects=False)
     assert answer.headers["location"] == PATHS.login(url)
+
+
+def test_a_stale_token_leads_to_the_login_and_an_action_without_one_saves_nothing(page):
+    url = page.incident("Large")
+    stale = {"user": "stale", "accept": "text/html", "referer": f"http://testserver{url}"}
+    answer = page.client.get(url, headers=stale, follow_redirects=False)
+    assert answer.headers["location"] == PATHS.login(url)
+    answer = page.client.post(f"{url}/acknowledge", headers=stale)
+    assert "Nothing was saved Your login has expired" in words(answer.text)
+    assert PATHS.login(url) in answer.text
 
 
 def test_a_monitor_that_may_not_be_read_looks_like_none(page):

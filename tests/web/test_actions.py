@@ -1,8 +1,11 @@
+import re
+
 import pytest
 
+from mihari.core.days import DayRange
 from mihari.incidents.intraday_alerts import IntradayResult
 from mihari.intraday.wording import Words
-from mihari.steps.labels import feedback_of, label_history
+from mihari.steps.labels import add_label, feedback_of, label_history
 from mihari.store.intraday_alerts import record
 from tests.support.page import NOW, PATHS, ago, words
 from tests.support.verdicts import alert, verdict
@@ -28,13 +31,47 @@ def test_a_label_covers_the_incident_is_given_once_and_can_be_undone(page):
     assert "taken back by ben" in page.read(PATHS.monitor("ads", "activity"))
 
 
-def test_undoing_a_change_of_mind_brings_back_the_earlier_label(page):
+def standing(page):
+    return [row[3] for row in labels(page) if row[5] is None]
+
+
+def test_a_change_of_mind_replaces_the_earlier_label(page):
     url = page.incident("Large")
-    page.post(f"{url}/label", label="real")
-    answer = page.post(f"{url}/label", "ben", label="false_alarm", back=url)
-    assert "False alarm · ben" in words(answer.text)
-    page.undo(answer)
-    assert "Real · aiko" in page.read(url)
+    first = page.post(f"{url}/label", label="real")
+    second = page.post(f"{url}/label", "ben", label="false_alarm", back=url)
+    assert "a false alarm, no longer as real" in words(second.text)
+    assert "replaced by ben" in page.read(PATHS.monitor("ads", "activity"))
+    assert "taken back or replaced already, by ben" in page.undo(first).text
+    assert standing(page) == ["false_alarm"]
+    page.undo(second)
+    assert standing(page) == []
+
+
+def test_a_wider_label_stays_and_the_notice_says_so(page):
+    week = DayRange(ago(6), ago(0))
+    add_label(page.monitor(), page.settings, "Large", week, "normal", author="ben", now=NOW)
+    answer = page.undo(page.post(f"{page.incident('Large')}/label", label="real"))
+    assert "Another, by ben, marks some of its days as normal" in answer.text
+    assert standing(page) == ["normal"]
+
+
+@pytest.mark.parametrize(
+    ("action", "form"),
+    [("acknowledge", {}), ("close", {}), ("label", {"label": "real"}), ("missed", {"day": ago(1)})],
+)
+def test_the_second_to_act_is_told_so_and_gets_no_undo(page, action, form):
+    base = PATHS.series("ads", "Large") if action == "missed" else page.incident("Large")
+    first = page.post(f"{base}/{action}", **form)
+    second = page.post(f"{base}/{action}", "ben", **form)
+    notice = re.search(r'class="notice.*?</div>', second.text, re.S)[0]
+    assert ("already, by aiko" in notice, "Undo" in notice) == (True, False)
+    assert "/undo/" not in second.text
+
+    # Nor does an old Undo reach what the second has done since.
+    page.undo(first)
+    page.post(f"{base}/{action}", "ben", **form)
+    page.undo(first)
+    assert "already, by ben" in page.post(f"{base}/{action}", **form).text
 
 
 def test_an_incident_that_joined_another_keeps_its_link_and_acknowledgement(bare):
@@ -57,6 +94,8 @@ def test_only_a_quiet_day_can_be_marked_as_missed(page):
         assert "has no verdict on" in page.post(url, day=str(day)).text
     page.post(url, day=str(ago(2)))
     assert labels(page) == [["Past", ago(2), ago(2), "missed", "aiko", None]]
+    page.undo(page.post(url, day=str(ago(2))))
+    assert standing(page) == []
 
 
 def test_a_silence_is_of_that_series_alone_until_it_is_ended(bare):
@@ -74,8 +113,21 @@ def test_a_silence_is_of_that_series_alone_until_it_is_ended(bare):
     assert bare.results.silences("ads").all()[0].ended_by == "aiko"
 
 
+def test_a_shorter_silence_replaces_the_one_under_way_but_no_other(page):
+    silences = page.results.silences("ads")
+    for series, first, last in (("Large", 3, -9), ("Large", -5, -6), ("Small", 0, -9)):
+        silences.add(series, DayRange(ago(first), ago(last)), "Sale", "ben", NOW, exact=True)
+    answer = page.post(PATHS.series("ads", "Large", "silence"), until=str(ago(-2)))
+    assert f"until {ago(-2)}, no longer until {ago(-9)}. Another silence covers it" in answer.text
+    assert [(one.series, one.first, one.last) for one in silences.all() if not one.ended_at] == [
+        ("Large", ago(-5), ago(-6)),
+        ("Small", ago(0), ago(-9)),
+        ("Large", ago(3), ago(-2)),
+    ]
+
+
 @pytest.mark.parametrize(("direction", "changed"), [("less", [3]), ("more", [1])])
-def test_the_preview_lists_what_a_step_changes(bare, direction, changed):
+def test_the_preview_lists_only_what_a_step_really_changes(bare, direction, changed):
     """The threshold goes from 2.33 to 2.58 or 2.05."""
     bare.monitor(rules=[{"signal": "cpa", "above": 5}])
     usual = {"threshold": 2.33}
@@ -94,7 +146,7 @@ def test_the_preview_lists_what_a_step_changes(bare, direction, changed):
 
     bare.post(PATHS.series("ads", "a", f"alert/{direction}"), steps="0")
     back = PATHS.series("ads", "a", f"alert/{'more' if direction == 'less' else 'less'}")
-    assert str(ago(changed[0])) in bare.get(back).text.split('id="changed"')[1]
+    assert "No past alert would have been" in bare.read(back)
 
 
 def test_sensitivity_moves_one_step_for_each_preview_up_to_the_limit(page):

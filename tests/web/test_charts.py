@@ -49,15 +49,20 @@ def test_a_first_alert_has_every_signal_with_its_history(bare):
     assert drawn["observed"][-1] == pytest.approx(stored["observed"], rel=1e-5)
     assert drawn["low"][-1] < stored["expected"] < drawn["high"][-1] < stored["observed"]
     assert drawn["trend"][-1] == pytest.approx(stored["expected"], rel=0.3)
-    assert re.search(r"statistical .*z-score Flag [\d.]+", bare.read(url))
+    assert re.search(r"Statistical .*Z-score Flag [\d.]+", bare.read(url))
     assert PATHS.run("ads", "daily") in bare.get(url).text
+
+    unjudged = bare.read(PATHS.series("ads", "Brand search", time=ago(20)))
+    assert f"No verdict on {ago(20)}" in unjudged
+    assert f"Clicks {own['clicks'].iloc[-21]:,.0f} " in unjudged
+    assert stored["summary"] not in unjudged
 
     # An earlier run, and the same one again, leave one row for each day.
     run(DayRange(ago(10), ago(8)))
     run(final_days(1))
     again = chart_of(bare, url)
     assert again["times"] == chart["times"]
-    assert again["signals"]["cpc"]["expected"][-1] == chart["signals"]["cpc"]["expected"][-1]
+    assert again["signals"]["cpc"]["high"][-1] == chart["signals"]["cpc"]["high"][-1] > 0
 
 
 @pytest.mark.parametrize("settings", ["sqlite"], indirect=True)

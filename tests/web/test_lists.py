@@ -45,6 +45,35 @@ def test_filters_narrow_the_list_and_reviewed_incidents_go_last(page):
     assert names(page.get(PATHS.monitor("ads") + "?q=&day=&reason=&review=")) == ["Small", "Large"]
 
 
+def test_a_search_finds_every_incident_that_shows_its_words_or_its_day(page):
+    page.publish(
+        alert("ÉTÉ Распродажа", ago(8), reason="tracking_break", since=str(ago(9))),
+        alert("Cents", ago(8), reason="overspend", severity="minor", leads=False),
+    )
+    searches = {
+        "Overspend": ["Large", "Cents"],
+        "overspend LARGE": ["Large"],
+        "¥100": ["Small"],
+        str(ago(5)): ["Past"],
+        f"{ago(8):%Y/%m/%d} cents": ["Cents"],
+        **{text: ["ÉTÉ Распродажа"] for text in ("tracking", "été", "РАСПРОДАЖА", str(ago(9)))},
+        "абвгдежзийклмнопрстуфхцчшщъыьэюя 2026-02-30": [],
+    }
+    assert {text: listed(page, q=text) for text in searches} == searches
+    assert names(page.get(f"{PATHS.home}?q=Overspend")) == ["Large", "Cents"]
+    assert len(rows_of(page.get(PATHS.monitor("ads", "incidents.csv", q="Overspend")))) == 2
+    assert listed(page, day=ago(5)) == ["Past"]
+    assert listed(page, q="Overspend", minor="0") == ["Large"]
+    assert listed(page, q="tracking", state="withdrawn") == []
+
+
+def test_activity_shows_a_series_by_its_name_and_its_id(bare):
+    bare.publish(alert("m-07", ago(0), name="Butter"))
+    bare.post(f"{bare.incident('m-07')}/label", label="real")
+    bare.post(PATHS.series("ads", "m-07", "silence"), until=str(ago(-3)))
+    assert bare.read(PATHS.monitor("ads", "activity")).count("Butter (m-07)") == 3
+
+
 def test_paging_shows_each_once_and_keeps_the_filters(bare):
     bare.publish(*(alert(f"s{n:02}", ago(0), stake=float(n)) for n in range(60)))
     for part in ("", "series"):

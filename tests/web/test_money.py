@@ -75,6 +75,9 @@ def test_a_total_is_found_charted_downloaded_and_leads_to_its_series(bare, incid
     daily = rows.groupby("time")["conversions"].sum()
     assert drawn["observed"] == pytest.approx(daily.tail(len(chart["times"])).tolist())
     assert drawn["level"][-1] > 2 * drawn["observed"][-1]
+    for at, signal in chart["alerts"] + chart["ongoing"]:
+        if signal in drawn["judged"] and drawn["low"][at] is not None:
+            assert drawn["observed"][at] < drawn["low"][at]
 
     assert len(rows_of(bare.get(PATHS.series("ads", WHOLE, "verdicts.csv")))) == 7
     day = rows_of(bare.get(PATHS.monitor("ads", "totals.csv", first=ago(0), last=ago(0))))
@@ -87,7 +90,7 @@ def test_a_total_is_labelled_and_silenced_under_its_name(bare):
     bare.post(PATHS.series("ads", WHOLE, "silence"), until=str(ago(-3)))
     assert "Real · aiko Silenced" in bare.read(bare.incident(WHOLE))
     assert "Silenced" not in bare.read(PATHS.series("ads", "a"))
-    assert names(bare.get(PATHS.monitor("ads", "activity"))) == ["Whole account"] * 2
+    assert names(bare.get(PATHS.monitor("ads", "activity"))) == ["Whole account"] * 3
 
 
 def test_a_series_shows_its_id_its_groups_and_their_silences(bare):
@@ -132,7 +135,7 @@ def test_closing_names_its_author_holds_through_later_alerts_and_can_be_undone(b
     url = bare.incident("a")
     assert bare.post(f"{url}/close", "vera").status_code == 403
     answer = bare.post(f"{url}/close", "ben", back=url)
-    assert "is no longer open" in bare.post(f"{url}/close").text
+    assert "is closed already, by ben" in bare.post(f"{url}/close").text
     publish(bare, alert("a", ago(0), **JUMP))
     for text in (bare.read(url), incidents("show ads 1")):
         assert "Closed by ben." in text
@@ -140,7 +143,7 @@ def test_closing_names_its_author_holds_through_later_alerts_and_can_be_undone(b
     assert listed(bare) == []
     bare.undo(answer)
     assert listed(bare) == ["a"]
-    assert bare.undo(answer).status_code == 400
+    assert "taken back already" in bare.undo(answer).text
 
 
 def test_minor_incidents_are_counted_and_kept_off_the_board_unless_they_were_sent(bare, incidents):

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -19,6 +19,9 @@ from mihari.config.monitor import Monitor
 from mihari.config.settings import Settings
 from mihari.core.days import DayRange, last_complete_day
 from mihari.errors import MihariError
+
+if TYPE_CHECKING:
+    from mihari.store.series_names import SeriesNames
 
 Author = Annotated[
     str,
@@ -44,10 +47,16 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
         print("  ".join(line).rstrip())
 
 
+def other_name(series: str, names: "SeriesNames") -> str:
+    """Return a series' name, or nothing if that is its key."""
+    name = names.name_of(series)
+    return "" if name == series else name
+
+
 @labels.command()
 def add(
     monitor: MonitorName,
-    series: Annotated[str, typer.Argument(metavar="SERIES", help="As the verdicts name it.")],
+    series: Annotated[str, typer.Argument(metavar="SERIES", help="Its name or its id.")],
     label: Annotated[
         str, typer.Argument(metavar="LABEL", help="real, false_alarm, missed or normal.")
     ],
@@ -56,7 +65,10 @@ def add(
     last: options.Until = None,
     note: Annotated[str, typer.Option("--note", metavar="TEXT")] = "",
 ) -> None:
-    """Label a series for a range of days, or for the one day given. By default, yesterday."""
+    """Label a series for a range of days, or for the one day given. By default, yesterday.
+
+    It replaces the series' earlier labels that lie within those days.
+    """
     from mihari.steps.labels import add_label
 
     found = find_monitor(monitor)
@@ -77,23 +89,27 @@ def list_labels(
 ) -> None:
     """List labels, oldest first. Where they overlap, the lower one wins."""
     from mihari.orchestration.connections import AirflowConnections
-    from mihari.steps.labels import every_label
+    from mihari.steps.labels import every_label, series_names
 
     found = find_monitor(monitor)
-    entries = every_label(found, Settings.from_environment(), AirflowConnections())
+    settings = Settings.from_environment()
+    entries = every_label(found, settings, AirflowConnections())
+    names = series_names(found, settings)
     rows = [
         [
             entry["id"] or "table",
             entry["series"],
+            other_name(entry["series"], names),
             DayRange(entry["first"], entry["last"]),
             *(entry[name] for name in ("label", "effective", "author")),
             _retraction(entry),
             entry["note"],
         ]
         for entry in entries.to_dict("records")
-        if series in (None, entry["series"]) and (retracted or not entry["retracted_from"])
+        if _is_meant(entry["series"], series, names) and (retracted or not entry["retracted_from"])
     ]
-    print_table(["Id", "Series", "Days", "Label", "Effective", "Author", "Retracted", "Note"], rows)
+    header = ["Id", "Series", "Name", "Days", "Label", "Effective", "Author", "Retracted", "Note"]
+    print_table(header, rows)
     if not rows:
         print(f"No labels. Add one with 'mihari labels add {found.name} SERIES real --from DAY'.")
 
@@ -173,7 +189,7 @@ def feedback(
 ) -> None:
     """Make one series alert more or less, from the next run on. Without a choice, list feedback."""
     from mihari.sources.labels import tidy
-    from mihari.steps.labels import give_feedback, retract_feedback
+    from mihari.steps.labels import find_series, give_feedback, retract_feedback
 
     found = find_monitor(monitor)
     settings = Settings.from_environment()
@@ -186,25 +202,32 @@ def feedback(
         print(f"Feedback {retract} is retracted.")
     elif series is not None and choice:
         number = give_feedback(found, settings, series, choice, author=author, now=now)
-        print(f"From the next run, {series!r} alerts {_in_words(_steps(found, settings)[series])}.")
+        steps = _steps(found, settings)[find_series(found, settings, series)]
+        print(f"From the next run, {series!r} alerts {_in_words(steps)}.")
         print(f"To take it back: mihari feedback {found.name} --retract {number}")
     else:
         _list_feedback(found, settings, series)
 
 
 def _list_feedback(monitor: Monitor, settings: Settings, series: str | None) -> None:
-    from mihari.steps.labels import feedback_history
+    from mihari.steps.labels import feedback_history, series_names
 
     steps = _steps(monitor, settings)
+    names = series_names(monitor, settings)
     rows = [
         [
-            *(entry[name] for name in ("id", "series", "choice", "effective", "author")),
+            entry["id"],
+            entry["series"],
+            other_name(entry["series"], names),
+            *(entry[name] for name in ("choice", "effective", "author")),
             _retraction(entry),
             _in_words(steps[entry["series"]]),
         ]
-        for entry in feedback_history(monitor, settings, series).to_dict("records")
+        for entry in feedback_history(monitor, settings).to_dict("records")
+        if _is_meant(entry["series"], series, names)
     ]
-    print_table(["Id", "Series", "Choice", "Effective", "Author", "Retracted", "Now alerts"], rows)
+    header = ["Id", "Series", "Name", "Choice", "Effective", "Author", "Retracted", "Now alerts"]
+    print_table(header, rows)
     if not rows:
         print(f"No feedback. Give some with 'mihari feedback {monitor.name} SERIES less'.")
 
@@ -214,6 +237,10 @@ def _steps(monitor: Monitor, settings: Settings) -> dict[str, int]:
 
     changes = feedback_of(monitor, settings)
     return dict(zip(changes["series"], changes["steps"], strict=True))
+
+
+def _is_meant(series: str, asked: str | None, names: "SeriesNames") -> bool:
+    return asked is None or asked == series or series in names.keys_of(asked)
 
 
 def _retraction(entry: dict[Any, Any]) -> str:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from mihari.cli.days import MonitorName
-from mihari.cli.labels import Author, print_table
+from mihari.cli.labels import Author, other_name, print_table
 from mihari.config.loading import find_monitor
 from mihari.config.settings import Settings
 from mihari.core.days import DayRange, last_complete_day
@@ -18,7 +18,7 @@ silence = typer.Typer(help="Keep some series' alerts from being sent.", no_args_
 @silence.command()
 def add(
     monitor: MonitorName,
-    series: Annotated[str, typer.Argument(help="A series' name, or a pattern such as 'Sale*'.")],
+    series: Annotated[str, typer.Argument(help="A name, an id, or a pattern such as 'Sale*'.")],
     last: Annotated[
         date,
         typer.Option("--to", metavar="DAY", parser=date.fromisoformat, help="Its last day."),
@@ -37,12 +37,16 @@ def add(
         typer.Option(metavar="COLUMN=VALUE", help="Only the series of a group, and its total."),
     ] = None,
 ) -> None:
-    """Silence the alerts of these days. Verdicts and incidents are still stored."""
+    """Silence the alerts of these days. Verdicts and incidents are still stored.
+
+    It replaces a silence of the same series that starts on the same day, or that is under way too.
+    """
     from mihari.store.results import open_results
 
     found = find_monitor(monitor)
     now = datetime.now(UTC)
-    days = DayRange(first or last_complete_day(now, found.timezone), last)
+    yesterday = last_complete_day(now, found.timezone)
+    days = DayRange(first or yesterday, last)
     if group is not None and (
         "=" not in group or group.partition("=")[0] not in found.group_columns
     ):
@@ -51,10 +55,19 @@ def add(
             f"--group {group!r}: write COLUMN=VALUE. The monitor's columns are: {columns}"
         )
     results = open_results(Settings.from_environment())
-    added, covered = results.silences(found.name).add_typed(
-        series, days, reason=reason, author=author, now=now, exact=exact, group=group
+    added, covered, replaced = results.silences(found.name).add_typed(
+        series,
+        days,
+        reason=reason,
+        author=author,
+        now=now,
+        yesterday=yesterday,
+        exact=exact,
+        group=group,
     )
-    print(f"Silence {added.id} covers {days}.")
+    print(f"Silence {added.id} covers {DayRange(added.first, added.last)}.")
+    for one in replaced:
+        print(f"It replaces silence {one.id}, which ran until {one.last}.")
     some = ", ".join(map(repr, covered[:5])) + (", …" if covered[5:] else "")
     print(f"It matches {len(covered):,} of the current series: {some or 'check the spelling'}.")
     print(f"To end it: mihari silence end {found.name} {added.id}")
@@ -66,25 +79,30 @@ def list_(
     every: Annotated[bool, typer.Option("--all", help="Expired and ended too.")] = False,
 ) -> None:
     """List the silences that hold for the next run or later."""
+    from mihari.steps.labels import series_names
     from mihari.store.results import open_results
 
     found = find_monitor(monitor)
+    settings = Settings.from_environment()
+    names = series_names(found, settings)
     day = last_complete_day(datetime.now(UTC), found.timezone)
     rows = [
         [
             one.id,
             status,
             " in ".join(filter(None, [one.series, one.group])),
+            other_name(one.series, names),
             one.first,
             one.last,
             one.reason,
             one.author,
             one.ended_by,
         ]
-        for one in open_results(Settings.from_environment()).silences(found.name).all()
+        for one in open_results(settings).silences(found.name).all()
         if (status := one.status(day)) in ("active", "planned") or every
     ]
-    print_table(["Id", "Status", "Series", "From", "To", "Reason", "Author", "Ended by"], rows)
+    header = ["Id", "Status", "Series", "Name", "From", "To", "Reason", "Author", "Ended by"]
+    print_table(header, rows)
     if not rows:
         print("No silences." if every else "No silence holds. --all lists past ones too.")
 

@@ -101,6 +101,8 @@ class Evaluation:
     threshold: float
     # The first labelled day that was asked for, if it is earlier than every verdict.
     unjudged_from: date | None = None
+    # Alerts that have no score, such as for a mat gone offline. They are not compared.
+    unscored_alerts: int = 0
 
 
 def compare(

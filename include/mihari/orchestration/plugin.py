@@ -55,6 +55,22 @@ def _build_page() -> Any:
     return create_app(airflow_host(AirflowConnections()))
 
 
+class BareAddress:
+    """Sends `/mihari` on to the page. A mounted app is only given the paths below its own."""
+
+    def __init__(self, app: Any) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        root = scope.get("root_path", "")
+        app = self._app
+        if scope["type"] == "http" and scope["path"] in (f"/{PAGE}", f"{root}/{PAGE}"):
+            from starlette.responses import RedirectResponse
+
+            app = RedirectResponse(f"{root}/plugin/{PAGE}")
+        await app(scope, receive, send)
+
+
 # Relative addresses, so that they hold when Airflow is served under a path.
 _VIEW = {
     "name": "Mihari",
@@ -69,5 +85,6 @@ _VIEW = {
 class MihariPlugin(AirflowPlugin):
     name = "mihari"
     fastapi_apps = [{"name": "Mihari", "app": Page(), "url_prefix": f"/{PAGE}"}]  # noqa: RUF012
+    fastapi_root_middlewares = [{"name": "Mihari", "middleware": BareAddress}]  # noqa: RUF012
     external_views = [_VIEW]  # noqa: RUF012
     priority_weight_strategies = [BackfillsLast]  # noqa: RUF012 (Airflow declares it so)

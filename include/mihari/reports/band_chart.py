@@ -26,7 +26,7 @@ def band_chart(periods: pd.DataFrame, signal: str) -> Axes:
     x = np.asarray(dates.date2num(moments.to_numpy()))  # type: ignore[no-untyped-call]
     observed = periods["observed"].to_numpy(float)
     level = periods["level"].to_numpy(float)
-    expected, low, high = _band_that_agrees(periods)
+    expected, low, high = agreeing_band(periods)[["expected", "low", "high"]].to_numpy(float).T
     bottom, top = value_range(observed, np.fmin(low, level), np.fmax(high, level))
     # The finding's own level must be in view, however far off it is.
     own_level = level[periods["shaded"].to_numpy(bool) & np.isfinite(level)]
@@ -93,8 +93,8 @@ def value_label(value: float, signal: str, digits: int = 6) -> str:
     return f"{value:g}"
 
 
-def _band_that_agrees(periods: pd.DataFrame) -> Floats:
-    """Give the expected line and the band, except where findings were compared with other levels.
+def agreeing_band(periods: pd.DataFrame) -> pd.DataFrame:
+    """Leave out the expected line and the band where findings were compared with other levels.
 
     The band stays over a run of such periods only if every one of its findings lies outside it.
     """
@@ -102,11 +102,11 @@ def _band_that_agrees(periods: pd.DataFrame) -> Floats:
     outside = (periods["observed"] < periods["low"]) | (periods["observed"] > periods["high"])
     inside = (periods["alert"] | periods["ongoing"]) & ~outside
     hidden = compared & inside.groupby((~compared).cumsum()).transform("any")
-    lines = [
-        periods["expected"].mask(compared),
-        *(periods[e].mask(hidden) for e in ("low", "high")),
-    ]
-    return np.array(lines, float)
+    return periods.assign(
+        expected=periods["expected"].mask(compared),
+        low=periods["low"].mask(hidden),
+        high=periods["high"].mask(hidden),
+    )
 
 
 def _half_period(x: Floats) -> float:

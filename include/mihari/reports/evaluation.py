@@ -2,23 +2,32 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 from markupsafe import Markup
 
-from mihari.core.text import counted
 from mihari.evaluation.comparison import Evaluation
 from mihari.reports import evaluation_charts as charts
 from mihari.reports import evaluation_table as table
+from mihari.reports.model_words import model_title, tuning_choice
 from mihari.reports.render import render_page
 from mihari.training.model_store import ModelRecord
 
-# By the record's name and the curve's: the chart's title, and what runs across it.
+
+class _Setting(NamedTuple):
+    title: str
+    # What runs across its chart, and up it.
+    axis: str
+    measure: str = "faults caught"
+    unit: str = ""
+
+
+# By the record's name and the curve's.
 _TUNED = {
-    ("tuning", "halflife"): ("Halflife", "Halflife in days"),
-    ("tuning", "threshold"): ("Threshold of EWM Hotelling", "Threshold"),
-    ("lof", "k"): ("Neighbours of LOF", "k"),
-    ("one_class_svm", "nu"): ("ν of the one-class SVM", "ν"),
+    ("tuning", "halflife"): _Setting("Halflife", "Halflife in days", unit="day"),
+    ("tuning", "threshold"): _Setting("Threshold of EWM Hotelling", "Threshold", "F1"),
+    ("lof", "k"): _Setting("Neighbours of LOF", "Neighbours, k"),
+    ("one_class_svm", "nu"): _Setting("ν of the one-class SVM", "Share left outside, ν"),
 }
 _NETWORKS = ("autoencoder", "rbm", "alocc")
 _MOST_BARS = 15
@@ -54,11 +63,12 @@ def render_evaluation(evaluation: Evaluation) -> str:
 
 
 def tuning_charts(records: list[ModelRecord]) -> Iterator[ModelChart]:
-    for (name, parameter), (title, across) in _TUNED.items():
+    for (name, parameter), setting in _TUNED.items():
         if (record := _latest(records, name, "curves")) and parameter in record.metrics["curves"]:
             curve = record.metrics["curves"][parameter]
-            svg = charts.tuning_chart(curve, across)
-            yield ModelChart(title, record, svg, _choice(record, curve))
+            svg = charts.tuning_chart(curve, setting.axis, setting.measure)
+            words = tuning_choice(record, curve, setting.unit, setting.measure)
+            yield ModelChart(setting.title, record, svg, words)
 
 
 def _learning_charts(records: list[ModelRecord]) -> Iterator[ModelChart]:
@@ -68,23 +78,14 @@ def _learning_charts(records: list[ModelRecord]) -> Iterator[ModelChart]:
             best = record.metrics["best_round"]
             lines = [curves[key] for key in ("held_out_error", "training_error") if key in curves]
             words = f"Kept round {best} of {len(lines[0])}."
-            yield ModelChart(name, record, charts.learning_chart(lines, best), words)
+            title = model_title(name)
+            yield ModelChart(title, record, charts.learning_chart(lines, best), words)
             if "rebuilder_loss" in curves:
                 game = [curves["rebuilder_loss"], curves["discriminator_loss"]]
                 words = "The losses of the rebuilder (solid) and the discriminator (dashed)."
-                yield ModelChart(f"{name}'s game", record, charts.learning_chart(game, None), words)
-
-
-def _choice(record: ModelRecord, curve: dict[str, Any]) -> str:
-    default = curve["default"]
-    words = f"Chose {curve['chosen']:g} over the default, {default:g}"
-    if curve["chosen"] == default:
-        words = f"Kept the default, {default:g}"
-    if "incidents" in record.metrics:
-        noun = "labelled incident" if record.metrics["source"] == "labels" else "drill"
-        words += f", on {counted(record.metrics['incidents'], noun)}"
-    own = len(record.parameters.get("by_series", ()))
-    return f"{words}. Series with their own: {own:,}." if own else f"{words}."
+                yield ModelChart(
+                    f"{title}'s game", record, charts.learning_chart(game, None), words
+                )
 
 
 def _latest(records: list[ModelRecord], name: str, metric: str) -> ModelRecord | None:

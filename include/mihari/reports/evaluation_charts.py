@@ -24,7 +24,7 @@ _SMALL = (1.9, 1.9)
 
 
 def roc_chart(one: Performance, behind: Sequence[Performance], small: bool = False) -> Markup:
-    axes = _axes("False flag rate", _SMALL if small else _WIDE)
+    axes = _axes("False flag rate", "Recall", _SMALL if small else _WIDE)
     for curve, style in [*((other, "behind") for other in behind), (one, "expected")]:
         sweep = curve.sweep
         axes.plot([0, *sweep.false_rate], [0, *sweep.recall], clip_on=False, **_LINES[style])
@@ -34,7 +34,7 @@ def roc_chart(one: Performance, behind: Sequence[Performance], small: bool = Fal
 
 
 def precision_chart(one: Performance, behind: Sequence[Performance], small: bool = False) -> Markup:
-    axes = _axes("Recall", _SMALL if small else _WIDE)
+    axes = _axes("Recall", "Precision", _SMALL if small else _WIDE)
     for curve, style in [*((other, "behind") for other in behind), (one, "expected")]:
         # Steps, because a straight line between two points promises more than any threshold gives.
         x = [0, *curve.sweep.recall]
@@ -45,7 +45,7 @@ def precision_chart(one: Performance, behind: Sequence[Performance], small: bool
 
 
 def threshold_chart(verdict: Performance, threshold: float) -> Markup:
-    axes = _axes("Threshold on the verdict's score")
+    axes = _axes("Threshold on the verdict's score", "Share")
     sweep = verdict.sweep
     known = np.isfinite(sweep.threshold)
     shares = {"expected": sweep.caught, "observed": sweep.precision, "trend": sweep.recall}
@@ -59,7 +59,7 @@ def threshold_chart(verdict: Performance, threshold: float) -> Markup:
 
 
 def cost_chart(verdict: Performance) -> Markup:
-    axes = _axes("Alerts per 100 other days")
+    axes = _axes("Alerts per 100 other days", "Incidents caught")
     sweep = verdict.sweep
     least = 0.01
     axes.step(100 * sweep.false_rate, sweep.caught, where="post", **_LINES["expected"])
@@ -70,8 +70,8 @@ def cost_chart(verdict: Performance) -> Markup:
     return inline_svg(axes)
 
 
-def tuning_chart(curve: Mapping[str, Any], x_label: str) -> Markup:
-    axes = _axes(x_label)
+def tuning_chart(curve: Mapping[str, Any], x_label: str, y_label: str) -> Markup:
+    axes = _axes(x_label, y_label[:1].upper() + y_label[1:])
     values = curve["values"]
     for name, style in (("earlier", "expected"), ("later", "trend")):
         axes.plot(values, np.array(curve[name], float), marker=".", **_LINES[style])
@@ -80,11 +80,12 @@ def tuning_chart(curve: Mapping[str, Any], x_label: str) -> Markup:
         _mark(axes, curve["chosen"], curve["earlier"][values.index(curve["chosen"])])
     _log_x_axis(axes, values)
     axes.yaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     return inline_svg(axes)
 
 
 def learning_chart(lines: Sequence[Sequence[float]], best_round: int | None) -> Markup:
-    axes = _axes("Round", (5.4, 2.4))
+    axes = _axes("Round", "Error", (5.4, 2.4))
     for line, style in zip(lines, ("expected", "trend"), strict=False):
         axes.plot(np.arange(len(line)) + 1, line, **_LINES[style])
     if best_round:
@@ -94,13 +95,14 @@ def learning_chart(lines: Sequence[Sequence[float]], best_round: int | None) -> 
     return inline_svg(axes)
 
 
-def _axes(x_label: str, size: tuple[float, float] = _WIDE) -> Axes:
+def _axes(x_label: str, y_label: str, size: tuple[float, float] = _WIDE) -> Axes:
     axes = new_axes()
     width, height = size
     assert isinstance(axes.figure, Figure)
     axes.figure.set_size_inches(size)
-    axes.set_position((0.52 / width, 0.52 / height, 1 - 0.72 / width, 1 - 0.64 / height))
+    axes.set_position((0.68 / width, 0.52 / height, 1 - 0.84 / width, 1 - 0.64 / height))
     axes.set_xlabel(x_label, fontsize=9.5, color=COLOURS["quiet"])
+    axes.set_ylabel(y_label, fontsize=9.5, color=COLOURS["quiet"])
     return axes
 
 

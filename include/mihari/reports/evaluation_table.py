@@ -48,6 +48,11 @@ def basis(comparison: Comparison) -> str:
 def caveats(evaluation: Evaluation) -> list[str]:
     """List what a reader must know before trusting the figures."""
     notes = _caveats(evaluation.comparison) if evaluation.comparison else []
+    if unscored := evaluation.unscored_alerts:
+        notes.append(
+            f"Left out: {counted(unscored, 'alert')} without a score, as for a series that went "
+            "silent. No detector judges such days."
+        )
     if day := evaluation.unjudged_from:
         notes.append(
             f"Some labels are older than the first verdict, and are left out. "
@@ -66,7 +71,7 @@ def _caveats(comparison: Comparison) -> list[str]:
     if comparison.incidents < LEAST_INCIDENTS:
         notes.append(f"With fewer than {LEAST_INCIDENTS} incidents, most figures have no interval.")
     if unjudged := comparison.unjudged_fault_days:
-        notes.append(f"Left out for want of a verdict: {counted(unjudged, 'labelled fault day')}.")
+        notes.append(f"Left out for want of a score: {counted(unjudged, 'labelled fault day')}.")
     partly = [
         f"{d.name} ({math.floor(100 * d.scored)}%)" for d in comparison.detectors if d.scored < 0.9
     ]

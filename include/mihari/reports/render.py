@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mihari.alerts.message import period
 from mihari.core.text import counted
+from mihari.reports.model_words import model_title
 
 _TEMPLATES = Environment(
     loader=PackageLoader("mihari.reports"),
@@ -15,7 +16,9 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(counted=counted, period=period, thousands="{:,}".format)
+_TEMPLATES.filters.update(
+    counted=counted, model=model_title, period=period, thousands="{:,}".format
+)
 
 
 def render_page(template: str, **values: Any) -> str:

@@ -8,8 +8,9 @@ import pandas as pd
 from markupsafe import Markup
 
 from mihari.alerts.grouping import group_stake
-from mihari.alerts.message import Finding, Item, period
+from mihari.alerts.message import Finding, period
 from mihari.alerts.pending import find_gaps
+from mihari.alerts.phrases import advice, say, title
 from mihari.alerts.replay import Morning
 from mihari.alerts.updates import FINDING_TOPICS
 from mihari.config.monitor import Monitor
@@ -32,6 +33,7 @@ _AFTER = 14
 # The periods before the evidence of a finding.
 _LEAD_IN = {"day": 28, "hour": 72}
 _RANKED_BY = ["alert", "total_stake", "score", "series", "time"]
+_WORDS = ["name", "reason", "summary", "at_stake", "since"]
 
 
 @dataclass(frozen=True)
@@ -42,22 +44,35 @@ class SeriesChart:
 
 
 @dataclass(frozen=True)
+class AlertLine:
+    """One alert, in the words of a message."""
+
+    time: str
+    title: str
+    summary: str
+    at_stake: str
+    # Where to look, and since when.
+    small_print: str
+
+
+@dataclass(frozen=True)
 class SeriesEntry:
     """A series, as its highest-ranked verdict shows it."""
 
     series: str
+    name: str
     time: str
     score: str
     alerts: int
     # Its worst alert in words; without one, whether it was judged.
     outcome: str
     # Only the series that get a card have these.
-    findings: Sequence[Item] = ()
+    findings: Sequence[AlertLine] = ()
     charts: Sequence[SeriesChart] = ()
 
 
 def render_scan_report(
-    title: str,
+    heading: str,
     monitor: Monitor,
     judged: pd.DataFrame,
     mornings: Sequence[Morning],
@@ -69,10 +84,8 @@ def render_scan_report(
     verdicts), signal, observed, expected, low, high and trend.
     """
     of_totals = judged["series"].astype(str).str.startswith(WHOLE)
-    verdicts = judged.loc[
-        ~of_totals, [*_RANKED_BY, "day", "status", "reason", "summary", "missing_families"]
-    ]
-    entries = _entries(_ranked(verdicts))
+    verdicts = judged.loc[~of_totals, [*_RANKED_BY, *_WORDS, "day", "status", "missing_families"]]
+    entries = _entries(_ranked(verdicts), monitor)
     charted = entries[:CHARTED_SERIES]
     findings = _costliest(mornings)
     whole = [WHOLE] if of_totals.any() else []
@@ -80,7 +93,7 @@ def render_scan_report(
     series = _evidence(monitor, judged, list(dict.fromkeys(keys)), bands_for)
     return render_page(
         "scan.html",
-        title=title,
+        title=heading,
         language=monitor.language,
         whole_name=series_name(monitor, WHOLE),
         whole_charts=_whole_charts(series[WHOLE]) if whole else [],
@@ -144,15 +157,16 @@ def _finding_chart(finding: Finding, series: SeriesEvidence) -> SeriesChart | No
     return _chart(evidence._replace(periods=periods.tail(length).assign(trend=float("nan"))))
 
 
-def _entries(in_order: pd.DataFrame) -> list[SeriesEntry]:
+def _entries(in_order: pd.DataFrame, monitor: Monitor) -> list[SeriesEntry]:
     alerts = in_order.loc[in_order["alert"], "series"].value_counts().to_dict()
     return [
         SeriesEntry(
             top["series"],
+            _text(top["name"]) or top["series"],
             top["time"],
             "" if pd.isna(top["score"]) else f"{top['score']:,.1f}",
             alerts.get(top["series"], 0),
-            _summary(top) if top["alert"] else _in_words(top["status"]),
+            _outcome(_line(top, monitor)) if top["alert"] else _in_words(top["status"]),
         )
         for top in in_order.drop_duplicates("series")[:_LISTED_SERIES].to_dict("records")
     ]
@@ -163,19 +177,31 @@ def _card(entry: SeriesEntry, series: SeriesEvidence) -> SeriesEntry:
     # Each signal's worst alert leads, so that the words in view are those of the charts.
     alerts = verdicts[verdicts["alert"]]
     alerts = alerts.iloc[alerts["signal"].duplicated().to_numpy().argsort(kind="stable")]
-    findings = [
-        Item(period(alert["time"]), _summary(alert), _since(alert["since"], alert["time"]))
-        for alert in alerts[:_LISTED_ALERTS].to_dict("records")
-    ]
+    findings = [_line(one, series.monitor) for one in alerts[:_LISTED_ALERTS].to_dict("records")]
     return replace(entry, findings=findings, charts=_series_charts(verdicts, series))
 
 
-def _summary(alert: Mapping[Any, Any]) -> str:
-    return str(alert["summary"] if pd.notna(alert["summary"]) else alert["reason"])
+def _line(alert: Mapping[Any, Any], monitor: Monitor) -> AlertLine:
+    reason = _text(alert["reason"])
+    at_stake = _text(alert["at_stake"])
+    details = [advice(reason, monitor)]
+    if (since := _text(alert["since"])) not in ("", alert["time"]):
+        details.append(say(monitor.language, "since", time=period(since)))
+    return AlertLine(
+        time=period(alert["time"]),
+        title=title(reason, monitor),
+        summary=_text(alert["summary"]),
+        at_stake=at_stake[:1].upper() + at_stake[1:],
+        small_print=" · ".join(filter(None, details)),
+    )
 
 
-def _since(since: str | None, time: str) -> str:
-    return f"since {period(since)}" if isinstance(since, str) and since != time else ""
+def _outcome(line: AlertLine) -> str:
+    return " · ".join(filter(None, [line.title, line.summary, line.at_stake]))
+
+
+def _text(cell: object) -> str:
+    return cell if isinstance(cell, str) else ""
 
 
 def _in_words(status: str) -> str:
@@ -232,5 +258,4 @@ def _around(evidence: Evidence, time: str) -> Evidence:
 def _chart(evidence: Evidence, suffix: str = "") -> SeriesChart:
     quantity, _, periods = evidence
     span = " to ".join(dict.fromkeys(period(periods.index[end]) for end in (0, -1)))
-    title = evidence.title + suffix
-    return SeriesChart(title, span, inline_svg(band_chart(periods, quantity)))
+    return SeriesChart(evidence.title + suffix, span, inline_svg(band_chart(periods, quantity)))

@@ -44,15 +44,18 @@ def evaluate(
     unjudged_from = since if since < days.first else None
     labels = labels[(labels["first"] <= days.last) & (labels["last"] >= days.first)]
     comparison = None
+    unscored = 0
     if len(labels):
         asked = DayRange(first or labels["first"].min(), last or labels["last"].max())
         days, count = _judged(results, monitor.name, asked)
-        comparison = _compare(results, monitor.name, labels, days, count)
+        verdicts = _verdicts(results, monitor.name, days, count)
+        unscored = int((verdicts["alert"] & verdicts["score"].isna()).sum())
+        comparison = _compare(results, monitor.name, labels, days, verdicts)
     records = DatabaseModelStore(
         results, open_objects(settings.objects_url), monitor.name
     ).records()
     limit = float(threshold(monitor.false_alarms_per_100))
-    return Evaluation(monitor.name, days, comparison, records, limit, unjudged_from)
+    return Evaluation(monitor.name, days, comparison, records, limit, unjudged_from, unscored)
 
 
 def _judged(results: Results, monitor: str, asked: DayRange) -> tuple[DayRange, int]:
@@ -73,22 +76,27 @@ def _judged(results: Results, monitor: str, asked: DayRange) -> tuple[DayRange, 
     return DayRange(first, last), count
 
 
-def _compare(
-    results: Results, monitor: str, labels: pd.DataFrame, days: DayRange, count: int
-) -> Comparison | None:
+def _verdicts(results: Results, monitor: str, days: DayRange, count: int) -> pd.DataFrame:
     if count > MOST_VERDICTS:
         raise MihariError(
             f"{monitor}: {days} has {count:,} verdicts, and the limit is {MOST_VERDICTS:,}; "
             "choose fewer days with --from and --to"
         )
-    verdicts = results.verdicts(monitor, days)
+    return results.verdicts(monitor, days)
+
+
+def _compare(
+    results: Results, monitor: str, labels: pd.DataFrame, days: DayRange, verdicts: pd.DataFrame
+) -> Comparison | None:
+    """Compare on the periods that have a score, so that all are asked about the same ones."""
+    count = len(verdicts)
     grid = _Grid(sorted(verdicts["series"].unique()), days)
-    verdicts = verdicts[verdicts["alert"] | verdicts["status"].isin(["ok", "ongoing"])]
+    has_finding = verdicts["alert"] | (verdicts["status"] == "ongoing")
+    is_judged = (has_finding | (verdicts["status"] == "ok")) & verdicts["score"].notna()
+    verdicts = verdicts.assign(flag=has_finding)[is_judged]
     judged = np.zeros(grid.shape, bool)
     judged[grid.cells(verdicts)] = True
-    # An alert without a score, such as a mat gone offline, would be sent at any threshold.
-    score = verdicts["score"].mask(verdicts["alert"] & verdicts["score"].isna(), np.inf)
-    verdict = grid.fill(grid.blank(""), verdicts.assign(score=score, flag=verdicts["alert"]))
+    verdict = grid.fill(grid.blank(""), verdicts)
     detectors: dict[str, Judged] = {}
     for part in days.split(max(1, len(days) * _VERDICTS_AT_ONCE // count)):
         for name, own in results.scores(monitor, part).groupby("detector"):

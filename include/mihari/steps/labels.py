@@ -6,7 +6,7 @@ the next run uses it and a replay of earlier days does not.
 
 import difflib
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import date, datetime, timedelta
 from itertools import groupby
 from pathlib import Path
@@ -28,6 +28,7 @@ from mihari.store import schema
 from mihari.store.ledger import Ledger, in_effect
 from mihari.store.results import open_results
 from mihari.store.schema import running_alerts, totals, verdicts
+from mihari.store.series_names import SeriesNames, read_series_names
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +53,7 @@ def every_label(monitor: Monitor, settings: Settings, connections: Connections) 
 
     Through that copy its labels act on reminders and on the page, as stored ones do.
     """
-    rows = _table_rows(monitor.labels, settings, connections) if monitor.labels else []
+    rows = _table_rows(monitor, monitor.labels, settings, connections) if monitor.labels else []
     known = known_labels(monitor, settings)
     if known.loc[known["id"].isna(), COLUMNS].to_dict("records") == rows:
         return known
@@ -84,16 +85,16 @@ def add_label(
     now: datetime,
     note: str = "",
 ) -> int:
-    """Check and store a label, and return its id."""
+    """Check and store a label, and return its id. It replaces those that lie within its days."""
     latest = last_complete_day(now, monitor.timezone)
     cells = [tidy(series), days.first, days.last, label, tidy(author), tidy(note), latest]
     row: dict[str, Any] = dict(zip(COLUMNS, cells, strict=True))
-    labels = _ledger(schema.labels, monitor, settings)
     # A mat can alert before its day has ended.
     reach = latest + timedelta(monitor.layout.intraday)
-    if problem := problem_of(row) or _too_early(row, reach) or _unknown(labels, row["series"]):
+    if problem := problem_of(row) or _too_early(row, reach):
         raise MihariError(f"{monitor.name}: {problem}")
-    return labels.add([row], now)[0]
+    row["series"] = find_series(monitor, settings, series)
+    return _ledger(schema.labels, monitor, settings).replace(row, now)
 
 
 def import_labels(
@@ -108,14 +109,18 @@ def import_labels(
     """Import all of a file's labels or none. Return how many were new, and how many known."""
     found = read_label_file(path, order)
     labels = _ledger(schema.labels, monitor, settings)
-    known = _series(labels)
+    known = _judged_series(monitor, settings)
+    names = series_names(monitor, settings)
     latest = last_complete_day(now, monitor.timezone)
     for number, row in found.labels.items():
-        if problem := _too_early(row, latest):
+        keys = [row["series"]] if row["series"] in known else names.keys_of(row["series"])
+        if problem := _too_early(row, latest) or _ambiguous(row["series"], keys):
             found.problems[number] = problem
-        elif known and row["series"] not in known:
+        elif keys:
+            row["series"] = keys[0]
+        elif known:
             near = known if len(found.problems) < _MOST_SUGGESTIONS else set()
-            found.problems[number] = _no_such(row["series"], near)
+            found.problems[number] = _no_such(row["series"], near, names.names)
     if found.problems:
         raise MihariError(f"{path}: nothing was imported. Mend these rows:\n{found.describe()}")
     rows = [row | {"author": row["author"] or tidy(author)} for row in found.labels.values()]
@@ -161,9 +166,11 @@ def give_feedback(
         fix = suggestion(choice, get_args(Choice))
         raise MihariError(f"{monitor.name}: {choice[:40]!r} is no feedback; {fix}")
     feedback = _ledger(schema.feedback, monitor, settings)
-    if problem := _unknown(feedback, tidy(series)):
-        raise MihariError(f"{monitor.name}: {problem}")
-    row = {"series": tidy(series), "choice": choice, "author": tidy(author)}
+    row = {
+        "series": find_series(monitor, settings, series),
+        "choice": choice,
+        "author": tidy(author),
+    }
     return feedback.add([row | {"effective": last_complete_day(now, monitor.timezone)}], now)[0]
 
 
@@ -174,14 +181,41 @@ def retract_feedback(
     _ledger(schema.feedback, monitor, settings).retract(number, tidy(author), now, effective)
 
 
+def series_names(monitor: Monitor, settings: Settings) -> SeriesNames:
+    with open_results(settings).database.reading() as connection:
+        return read_series_names(connection, monitor.name)
+
+
+def find_series(monitor: Monitor, settings: Settings, text: str) -> str:
+    """Return the key of the judged series or total that has this key, name or id."""
+    text = tidy(text)
+    if _judged_series(monitor, settings, only=text):
+        return text
+    names = series_names(monitor, settings)
+    keys = names.keys_of(text)
+    if len(keys) == 1:
+        return keys[0]
+    if keys:
+        problem = _ambiguous(text, keys)
+    elif known := _judged_series(monitor, settings):
+        problem = _no_such(text, known, names.names)
+    else:
+        problem = f"nothing has been judged yet; begin with 'mihari run {monitor.name} --from DAY'"
+    raise MihariError(f"{monitor.name}: {problem}")
+
+
 def _table_rows(
-    table: LabelTable, settings: Settings, connections: Connections
+    monitor: Monitor, table: LabelTable, settings: Settings, connections: Connections
 ) -> list[dict[str, Any]]:
     found = read_label_table(table, settings, connections)
     log.info("Read %d labels from %s", len(found.labels), found.sheet.name)
     if found.problems:
         # A slip in one label is no reason to stop judging.
         log.warning("Left out these rows of %s:\n%s", found.sheet.name, found.describe())
+    names = series_names(monitor, settings)
+    for row in found.labels.values():
+        if len(keys := names.keys_of(row["series"])) == 1:
+            row["series"] = keys[0]
     # A table has no order of its own.
     order = ["effective", *COLUMNS]
     return sorted(found.labels.values(), key=lambda row: [row[name] for name in order])
@@ -207,26 +241,25 @@ def _too_early(label: dict[str, Any], latest: date) -> str | None:
     return None
 
 
-def _unknown(entries: Ledger, series: str) -> str | None:
-    if _series(entries, only=series):
-        return None
-    if known := _series(entries):
-        return _no_such(series, known)
-    return f"nothing has been judged yet; begin with 'mihari run {entries.monitor} --from DAY'"
-
-
-def _series(entries: Ledger, only: str | None = None) -> set[str]:
+def _judged_series(monitor: Monitor, settings: Settings, only: str | None = None) -> set[str]:
     """Return the series that have a verdict, or an alert from within a day."""
-    key = {"monitor": entries.monitor} | ({} if only is None else {"series": only})
+    key = {"monitor": monitor.name} | ({} if only is None else {"series": only})
     queries = (
         select(t.c.series).filter_by(**key).distinct() for t in (verdicts, totals, running_alerts)
     )
-    with entries.database.reading() as connection:
+    with open_results(settings).database.reading() as connection:
         return {series for query in queries for series in connection.scalars(query)}
 
 
-def _no_such(series: str, known: set[str]) -> str:
-    folded = {name.casefold(): name for name in sorted(known)}
+def _ambiguous(text: str, keys: list[str]) -> str | None:
+    if len(keys) < 2:
+        return None
+    return f"{len(keys)} series are called {text[:80]!r}; give one of {keys[:10]}"
+
+
+def _no_such(series: str, known: set[str], names: Mapping[str, str]) -> str:
+    choices = sorted(known | {names[key] for key in known if key in names})
+    folded = {name.casefold(): name for name in choices}
     close = difflib.get_close_matches(series[:200].casefold(), folded, n=1)
-    fix = f"did you mean {folded[close[0]]!r}?" if close else "use its name in the verdicts"
+    fix = f"did you mean {folded[close[0]]!r}?" if close else "give its name or its id"
     return f"no series {series[:80]!r} has been judged; {fix}"

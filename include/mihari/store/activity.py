@@ -26,6 +26,9 @@ class Entry(NamedTuple):
     note: str | None
     # For a silence of some groups only, as COLUMN=PATTERN.
     group: str | None
+    undone_at: datetime | None
+    # Whether it was undone by a later entry that took its place.
+    replaced: bool = False
 
 
 def _fields(kind: Kind) -> tuple[FromClause, list[ColumnElement[Any]]]:
@@ -36,13 +39,14 @@ def _fields(kind: Kind) -> tuple[FromClause, list[ColumnElement[Any]]]:
             incidents, (incidents.c.monitor == own.monitor) & (incidents.c.id == own.incident)
         )
         named = own.id, incidents.c.series, own.author, own.recorded_at, own.retracted_by
-        return joined, [*named, own.incident, null(), null(), null(), null()]
+        return joined, [*named, own.incident, null(), null(), null(), null(), own.retracted_at]
     table, names = {
         "label": (labels, ("retracted_by", "label", "first", "last", "note", None)),
         "feedback": (feedback, ("retracted_by", "choice", None, None, None, None)),
         "silence": (silences, ("ended_by", "exact", "first", "last", "reason", "group")),
     }[kind]
-    wanted = "id", "series", "author", "recorded_at", *names
+    undone_at = "ended_at" if kind == "silence" else "retracted_at"
+    wanted = "id", "series", "author", "recorded_at", *names, undone_at
     return table, [table.c[name] if name else null() for name in wanted]
 
 
@@ -59,4 +63,19 @@ def latest_entries(
             query = query.where(name == series)
         found = connection.execute(query.order_by(number.desc()).limit(limit))
         entries += (Entry(kind, *row) for row in found)
-    return sorted(entries, key=lambda one: (one.recorded_at, one.id), reverse=True)[:limit]
+    latest = sorted(entries, key=lambda one: (one.recorded_at, one.id), reverse=True)[:limit]
+    # An entry and the one that it replaces are written at the same moment.
+    newest = {(one.kind, one.series, one.recorded_at): one.id for one in reversed(latest)}
+    return [
+        one._replace(replaced=newest.get((one.kind, one.series, one.undone_at), 0) > one.id)
+        if one.undone_at
+        else one
+        for one in latest
+    ]
+
+
+def find_entry(connection: Connection, monitor: str, kind: Kind, number: int) -> Entry | None:
+    table, (own, *rest) = _fields(kind)
+    query = select(own, *rest).select_from(table).where(own.table.c.monitor == monitor)
+    row = connection.execute(query.where(own == number)).first() if abs(number) < 2**31 else None
+    return Entry(kind, *row) if row else None

@@ -49,6 +49,24 @@ class Ledger:
                 connection.execute(self.table.insert(), numbered)
         return list(range(start, start + len(rows)))
 
+    def replace(self, row: dict[str, Any], now: datetime) -> int:
+        """Add a label in place of its series' stored ones within its days. Return its id."""
+        column = self.table.c
+        covered = self.table.update().where(
+            column.monitor == self.monitor,
+            column.series == row["series"],
+            column.id > 0,
+            column.first >= row["first"],
+            column.last <= row["last"],
+            column.retracted_at.is_(None),
+        )
+        with self.database.writing(f"{self.table.name} of {self.monitor}") as connection:
+            number = next_id(connection, self.table, self.monitor)
+            own = {"monitor": self.monitor, "id": number, "recorded_at": stored_time(now)}
+            connection.execute(covered.values(_retraction(row["author"], now, row["effective"])))
+            connection.execute(self.table.insert(), row | own)
+        return number
+
     def mirror(self, rows: Sequence[dict[str, Any]]) -> None:
         """Replace the copies of entries that are kept elsewhere. They precede the stored ones."""
         column = self.table.c
@@ -72,11 +90,7 @@ class Ledger:
         """Retract an entry from the day `effective`. A repeat keeps the first retraction."""
         column = self.table.c
         this = (column.monitor == self.monitor) & (column.id == number)
-        retraction = {
-            "retracted_by": author,
-            "retracted_at": stored_time(now),
-            "retracted_from": effective,
-        }
+        retraction = _retraction(author, now, effective)
         with self.database.writing(f"{self.table.name} of {self.monitor}") as connection:
             if not 0 < number < 2**31 or not connection.scalar(select(column.id).where(this)):
                 what = self.table.name.removeprefix("mihari_")
@@ -91,6 +105,10 @@ class Ledger:
         query = select(*(self.table.c[name] for name in names))
         stored = query.where(self.table.c.monitor == self.monitor, self.table.c.id > 0)
         return set(map(tuple, connection.execute(stored)))
+
+
+def _retraction(author: str, now: datetime, effective: date) -> dict[str, Any]:
+    return {"retracted_by": author, "retracted_at": stored_time(now), "retracted_from": effective}
 
 
 def in_effect(entries: pd.DataFrame, by: date | None) -> pd.DataFrame:

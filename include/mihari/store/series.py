@@ -6,13 +6,14 @@ from datetime import date, timedelta
 from typing import Any, NamedTuple
 
 import pandas as pd
-from sqlalchemy import ColumnElement, Connection, Table, case, func, null, or_, select
+from sqlalchemy import ColumnElement, Connection, Table, case, func, null, select
 
 from mihari.core.days import DayRange
 from mihari.core.groups import WHOLE, belongs_to
 from mihari.incidents.alert import Alert, Driver, instant, read_drivers
 from mihari.store.frames import read_frame
 from mihari.store.schema import has_finding, scores, totals, verdict_table, verdicts
+from mihari.store.search import mentions, words_of
 
 _OF_ONE_PERIOD = ("status", "summary", "severity", "cost", "conversions", "conversion_value")
 
@@ -182,8 +183,6 @@ class SeriesSearch:
 
     def _conditions(self) -> list[ColumnElement[bool]]:
         column = self._column
-        where = [column.monitor == self.monitor, column.day == self.day]
-        if self.text:
-            searched = (column[name] for name in ("series", "name", "series_id", "groups"))
-            where.append(or_(*(one.icontains(self.text, autoescape=True) for one in searched)))
-        return where
+        searched = [column[name] for name in ("series", "name", "series_id", "groups")]
+        words = (mentions(searched, word) for word in words_of(self.text))
+        return [column.monitor == self.monitor, column.day == self.day, *words]

@@ -1,9 +1,10 @@
 """A monitor's silences. One that is ended stays on record."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
+from typing import NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import Connection, func, select
 
 from mihari.core.days import DayRange
 from mihari.core.groups import is_total
@@ -11,10 +12,18 @@ from mihari.errors import MihariError
 from mihari.incidents.silence import Silence
 from mihari.store.database import ResultsDatabase
 from mihari.store.schema import MAX_SERIES_LENGTH, next_id, silences, totals, verdicts
+from mihari.store.series_names import read_series_names
 from mihari.store.types import stored_time
 
 _MOST_DAYS = 366
 _LONGEST_TEXT = 500
+
+
+class AddedSilence(NamedTuple):
+    silence: Silence
+    # The names of the current series that it covers.
+    covered: list[str]
+    replaced: list[Silence]
 
 
 @dataclass(frozen=True)
@@ -24,10 +33,8 @@ class Silences:
 
     def all(self) -> list[Silence]:
         """List the silences oldest first, with those that have ended or expired."""
-        columns = (column for column in silences.c if column.name != "monitor")
-        query = select(*columns).where(silences.c.monitor == self.monitor).order_by(silences.c.id)
         with self.database.reading() as connection:
-            return [Silence(**row._asdict()) for row in connection.execute(query)]
+            return self._read(connection)
 
     def add(
         self,
@@ -42,22 +49,10 @@ class Silences:
     ) -> int:
         """Add a silence and return its id. Unless `exact`, `series` is a pattern."""
         self._check(series, days, reason, author)
-        with self.database.writing(f"silences of {self.monitor}") as connection:
-            number = next_id(connection, silences, self.monitor)
-            row = silences.insert().values(
-                monitor=self.monitor,
-                id=number,
-                series=series,
-                exact=exact,
-                group=group,
-                first=days.first,
-                last=days.last,
-                reason=reason,
-                author=author,
-                recorded_at=stored_time(now),
+        with self.database.writing(self._lock) as connection:
+            return self._insert(
+                connection, series, days, reason, author, now, exact=exact, group=group
             )
-            connection.execute(row)
-        return number
 
     def add_typed(
         self,
@@ -67,34 +62,93 @@ class Silences:
         reason: str,
         author: str,
         now: datetime,
+        yesterday: date,
         exact: bool = False,
         group: str | None = None,
-    ) -> tuple[Silence, list[str]]:
-        """Add a silence from what a person typed. Return it with the current series that it covers.
+    ) -> AddedSilence:
+        """Add a silence from what a person typed.
 
-        A series' own name stays text even if it holds * or ?; anything else is a pattern.
+        A series' own key, name or id stays text even if it holds * or ?; anything else is a
+        pattern. It replaces silences of the same series that start when it does. One that is under
+        way counts as starting yesterday, and hands on its past days.
         """
-        names = self._current_series()
-        # A total is called by its name, since its key is not made for typing.
-        totals = {name: key for key, (name, _) in names.items() if is_total(key)}
-        series = series if series in names else totals.get(series, series)
-        exact = exact or series in names
-        number = self.add(series, days, reason, author, now, exact=exact, group=group)
-        added = next(one for one in self.all() if one.id == number)
-        covered = [key for key, own in names.items() if added.covers(key, days.first, *own)]
-        return added, sorted(key for key in covered if exact or not is_total(key))
+        self._check(series, days, reason, author)
+        with self.database.writing(self._lock) as connection:
+            if len(keys := read_series_names(connection, self.monitor).keys_of(series)) == 1:
+                series = keys[0]
+                exact = True
+            start = max(days.first, yesterday)
+            replaced = [
+                one
+                for one in self._read(connection)
+                if (one.series, one.exact, one.group, one.ended_at) == (series, exact, group, None)
+                and max(one.first, yesterday) == start <= min(one.last, days.last)
+            ]
+            self._end(connection, [one.id for one in replaced], author, now)
+            days = DayRange(min([days.first, *(one.first for one in replaced)]), days.last)
+            self._insert(connection, series, days, reason, author, now, exact=exact, group=group)
+            added = self._read(connection)[-1]
+        covered = [
+            name or key
+            for key, (name, groups) in self._current_series().items()
+            if added.covers(key, days.first, name, groups) and (exact or not is_total(key))
+        ]
+        return AddedSilence(added, sorted(covered), replaced)
 
     def end(self, number: int, author: str, now: datetime) -> None:
         """End a silence. A repeat keeps the first author."""
         this = (silences.c.monitor == self.monitor) & (silences.c.id == number)
-        with self.database.writing(f"silences of {self.monitor}") as connection:
+        with self.database.writing(self._lock) as connection:
             if not 0 < number < 2**31 or not connection.scalar(select(silences.c.id).where(this)):
                 raise MihariError(
                     f"{self.monitor} has no silence {number}; "
                     f"take an id from 'mihari silence list {self.monitor}'"
                 )
-            active = silences.update().where(this, silences.c.ended_at.is_(None))
-            connection.execute(active.values(ended_by=author, ended_at=stored_time(now)))
+            self._end(connection, [number], author, now)
+
+    @property
+    def _lock(self) -> str:
+        return f"silences of {self.monitor}"
+
+    def _read(self, connection: Connection) -> list[Silence]:
+        columns = (column for column in silences.c if column.name != "monitor")
+        query = select(*columns).where(silences.c.monitor == self.monitor).order_by(silences.c.id)
+        return [Silence(**row._asdict()) for row in connection.execute(query)]
+
+    def _insert(
+        self,
+        connection: Connection,
+        series: str,
+        days: DayRange,
+        reason: str,
+        author: str,
+        now: datetime,
+        *,
+        exact: bool,
+        group: str | None,
+    ) -> int:
+        number = next_id(connection, silences, self.monitor)
+        row = silences.insert().values(
+            monitor=self.monitor,
+            id=number,
+            series=series,
+            exact=exact,
+            group=group,
+            first=days.first,
+            last=days.last,
+            reason=reason,
+            author=author,
+            recorded_at=stored_time(now),
+        )
+        connection.execute(row)
+        return number
+
+    def _end(self, connection: Connection, numbers: list[int], author: str, now: datetime) -> None:
+        column = silences.c
+        active = silences.update().where(
+            column.monitor == self.monitor, column.id.in_(numbers), column.ended_at.is_(None)
+        )
+        connection.execute(active.values(ended_by=author, ended_at=stored_time(now)))
 
     def _current_series(self) -> dict[str, tuple[str | None, str | None]]:
         """Return the name and groups of each series and total of the latest day."""

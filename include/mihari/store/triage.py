@@ -1,36 +1,43 @@
 """Search incidents, with their labels and acknowledgements, a page at a time."""
 
-from dataclasses import dataclass
-from datetime import date
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date, timedelta
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Select, case, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Select, case, func, select
 
 from mihari.config.labels import FAULTS
 from mihari.incidents.incident import Incident
 from mihari.store.incidents import SURVIVOR
 from mihari.store.schema import acknowledgements, incidents, labels
+from mihari.store.search import mentions, words_of
 
 States = Literal["open", "resolved", "withdrawn", "all"]
 Review = Literal["", "pending", "real", "false_alarm", "acknowledged"]
 
 _column = incidents.c
 _FIELDS = [column for column in _column if column.name != "monitor"]
+_SEARCHED = [_column[name] for name in ("name", "series", "summary", "at_stake", "cause")]
+_DAY = re.compile(r"(19\d\d|2[01]\d\d)[-/.](\d\d?)[-/.](\d\d?)")
 
 
 @dataclass(frozen=True)
 class IncidentFilter:
     state: States = "open"
-    # Part of a name or of a summary.
+    # Words that it must all show. One that is a date may also be one of its days.
     text: str = ""
     reason: str = ""
     review: Review = ""
-    # A day between its first alert and its last.
+    # A day between its first signs and its last alert.
     day: date | None = None
     series: str | None = None
     number: int | None = None
     # Whether to include those too small to have been sent.
     minor: bool = True
+    # The title that is shown for each reason, to search those too.
+    titles: Mapping[str, str] = field(default_factory=dict)
 
 
 class ReviewedIncident(NamedTuple):
@@ -123,13 +130,11 @@ class Triage:
         where = [self._own, state if wanted.state == "all" else _column.state == wanted.state]
         equal = {"reason": wanted.reason or None, "series": wanted.series, "id": wanted.number}
         where += [_column[name] == value for name, value in equal.items() if value is not None]
-        if wanted.text:
-            searched = (_column.name, _column.series, _column.summary)
-            where.append(or_(*(one.icontains(wanted.text, autoescape=True) for one in searched)))
+        where += [_shows(word, wanted.titles) for word in words_of(wanted.text)]
         if not wanted.minor:
             where.append(_column.leads | (func.coalesce(_column.severity, "") != "minor"))
         if wanted.day:
-            where += [_column.first_day <= wanted.day, _column.last_day >= wanted.day]
+            where.append(_covers(wanted.day))
         if wanted.review:
             reviews = {
                 "pending": self._pending,
@@ -152,9 +157,9 @@ class Triage:
     def _is_acknowledged(self) -> ColumnElement[bool]:
         return _column.id.in_(select(self._acknowledged().order_by(None).subquery().c.survivor))
 
-    def _label(self, field: ColumnElement[Any]) -> ColumnElement[Any]:
+    def _label(self, wanted: ColumnElement[Any]) -> ColumnElement[Any]:
         column = labels.c
-        query = select(field).where(
+        query = select(wanted).where(
             column.monitor == self.monitor,
             column.series == _column.series,
             column.retracted_at.is_(None),
@@ -175,3 +180,27 @@ class Triage:
             .where(own.monitor == self.monitor, own.id == column.incident)
             .order_by(column.id.desc())
         )
+
+
+def _shows(word: str, titles: Mapping[str, str]) -> ColumnElement[bool]:
+    titled = [reason for reason, title in titles.items() if word.casefold() in title.casefold()]
+    shown = _column.reason.in_(titled) | mentions(_SEARCHED, word)
+    return shown | _covers(day) if (day := _as_day(word)) else shown
+
+
+def _covers(day: date) -> ColumnElement[bool]:
+    has_begun = (_column.first_day <= day) | (_column.since < str(day + timedelta(1)))
+    return has_begun & (_column.last_day >= day)
+
+
+def _as_day(word: str) -> date | None:
+    """Read a word as a date, if it is one.
+
+    >>> _as_day("2026/3/9"), _as_day("2026-02-30")
+    (datetime.date(2026, 3, 9), None)
+    """
+    parts = _DAY.fullmatch(word)
+    try:
+        return date(*map(int, parts.groups())) if parts else None
+    except ValueError:
+        return None

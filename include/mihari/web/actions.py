@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Form, HTTPException
@@ -14,10 +14,11 @@ from mihari.core.days import DayRange
 from mihari.errors import MihariError, UnavailableError
 from mihari.sources.labels import tidy
 from mihari.steps import labels
-from mihari.store.activity import Kind
+from mihari.store.activity import Entry, Kind, find_entry
 from mihari.web.content.preview import Direction, Sensitivity
+from mihari.web.content.series_history import SeriesHistory
 from mihari.web.context import NOTICE_COOKIE, MonitorContext, MonitorReader
-from mihari.web.filters import Day
+from mihari.web.filters import Day, Text
 from mihari.web.signing import NOTICE_SECONDS, Notice
 from mihari.web.templating import paths_of
 
@@ -26,7 +27,7 @@ Undoable = Kind | Literal["closure"]
 _NAME_LENGTH = 40
 _UNDONE = {
     "label": "The label is taken back.",
-    "feedback": "The sensitivity is as it was before.",
+    "feedback": "That step is taken back.",
     "silence": "The silence has ended.",
     "acknowledgement": "The acknowledgement is taken back.",
     "closure": "The incident is open again.",
@@ -48,8 +49,12 @@ class Action:
             return self.answer(Notice(text))
         kind, number = undo
         paths = paths_of(self.context.request)
-        undo_path = paths.monitor(self.context.monitor.name, f"undo/{kind}/{number}")
+        undo_path = paths.undo(self.context.monitor.name, kind, number, self.author)
         return self.answer(Notice(text, undo_path))
+
+    def done_already(self, text: str, author: str | None) -> RedirectResponse:
+        """Say that there was nothing left to do. The action is another's, so there is no Undo."""
+        return self.done(f"{text} already, by {_short(author)}. Nothing has changed.")
 
     def refused(self, text: str) -> RedirectResponse:
         return self.answer(Notice(text, failed=True))
@@ -96,21 +101,30 @@ def label(
     with context.results.database.reading() as connection:
         reviewed = context.incident(connection, number)
     found = reviewed.incident
+    text = f"{_named(found.name)} is marked as {_meaning(label)}"
+    if reviewed.label == label and reviewed.labelled_by != action.author:
+        return action.done_already(text, reviewed.labelled_by)
     entry = reviewed.label_id
     if entry is None or reviewed.label != label:
         entry = _label(action, found.series, DayRange(found.first_day, found.last_day), label)
-    meaning = "real" if label == "real" else "a false alarm"
-    return action.done(f"{_named(found.name)} is marked as {meaning}.", ("label", entry))
+    if reviewed.label and reviewed.label != label:
+        text += f", no longer as {_meaning(reviewed.label)}"
+    return action.done(f"{text}.", ("label", entry))
 
 
 @router.post("/incidents/{number}/acknowledge")
 def acknowledge(action: Acting, number: int) -> RedirectResponse:
     context = action.context
+    incidents = context.results.incidents(context.monitor.name)
     with context.results.database.reading() as connection:
-        found = context.incident(connection, number).incident
-    context.results.incidents(context.monitor.name).acknowledge(found.id, action.author, action.now)
-    text = f"{_named(found.name)} is acknowledged, so its reminders stop."
-    return action.done(text, ("acknowledgement", found.id))
+        number = context.incident(connection, number).incident.id
+    incidents.acknowledge(number, action.author, action.now)
+    # Read afterwards, since two people may press at once.
+    found = incidents.get(number)
+    text = f"{_named(found.name)} is acknowledged"
+    if found.acknowledged_by != action.author:
+        return action.done_already(text, found.acknowledged_by)
+    return action.done(f"{text}, so its reminders stop.", ("acknowledgement", found.id))
 
 
 @router.post("/incidents/{number}/close")
@@ -118,6 +132,8 @@ def close(action: Acting, number: int) -> RedirectResponse:
     context = action.context
     with context.results.database.reading() as connection:
         found = context.incident(connection, number).incident
+    if found.ending == "closed":
+        return action.done_already(f"Incident {found.id} is closed", found.closed_by)
     if found.state != "open":
         return action.refused(f"Incident {found.id} is no longer open.")
     with _refusing():
@@ -131,12 +147,16 @@ def missed(action: Acting, key: str, day: Annotated[Day, Form()]) -> RedirectRes
     with action.context.results.database.reading() as connection:
         history = action.context.history(connection, key, day)
         verdicts = [one for one in history.verdicts if one.day == day]
+        standing = _standing_label(history.entries, DayRange(day, day))
     if not verdicts:
         return action.refused(f"This series has no verdict on {day}. Choose a day that was run.")
     if any(one.has_finding for one in verdicts):
         return action.refused(f"{day} did alert. Mark its incident as real instead.")
+    text = f"{day} is marked as missed for {_named(history.name)}"
+    if standing and standing.what == "missed" and standing.author != action.author:
+        return action.done_already(text, standing.author)
     entry = _label(action, history.series, DayRange(day, day), "missed")
-    return action.done(f"{day} is marked as missed for {_named(history.name)}.", ("label", entry))
+    return action.done(f"{text}.", ("label", entry))
 
 
 @router.post("/series/{key}/silence")
@@ -148,15 +168,20 @@ def silence(
         history = context.history(connection, key)
         name = history.name
     with _refusing():
-        added, _ = context.results.silences(context.monitor.name).add_typed(
+        added, _, replaced = context.results.silences(context.monitor.name).add_typed(
             history.series,
             DayRange(context.yesterday, until),
             reason=tidy(reason) or "No reason given",
             author=action.author,
             now=action.now,
+            yesterday=context.yesterday,
             exact=True,
         )
-    return action.done(f"{_named(name)} is silenced until {until}.", ("silence", added.id))
+    text = f"{_named(name)} is silenced until {until}"
+    if replaced and replaced[-1].last != until:
+        text += f", no longer until {replaced[-1].last}"
+    others = _other_silences(context, history, after=until)
+    return action.done(f"{text}.{others}", ("silence", added.id))
 
 
 @router.post("/series/{key}/alert/{direction}")
@@ -182,23 +207,78 @@ def sensitivity(
 
 
 @router.post("/undo/{kind}/{number}")
-def undo(action: Acting, kind: Undoable, number: int) -> RedirectResponse:
-    """Undo an action. An acknowledgement or a closure goes by the id of its incident."""
-    context = action.context
-    name = context.monitor.name
-    results = context.results
+def undo(action: Acting, kind: Undoable, number: int, by: Text = "") -> RedirectResponse:
+    """Undo an action. An acknowledgement or a closure goes by its incident's id, and its author."""
     with _refusing():
-        if kind == "silence":
-            results.silences(name).end(number, action.author, action.now)
-        elif kind == "closure":
-            results.incidents(name).reopen(number)
-        elif kind == "acknowledgement":
-            results.incidents(name).unacknowledge(number, action.author, action.now)
-        else:
-            retract = labels.retract_label if kind == "label" else labels.retract_feedback
-            settings = context.host.settings
-            retract(context.monitor, settings, number, author=action.author, now=action.now)
+        if kind in ("acknowledgement", "closure"):
+            return _undo_on_incident(action, kind, number, by)
+        return _undo_entry(action, kind, number)
+
+
+def _undo_on_incident(action: Action, kind: Undoable, number: int, by: str) -> RedirectResponse:
+    incidents = action.context.results.incidents(action.context.monitor.name)
+    found = incidents.get(number)
+    author = found.closed_by if kind == "closure" else found.acknowledged_by
+    if author is None:
+        return action.done(f"That {kind} was taken back already. Nothing has changed.")
+    if by and by != tidy(author):
+        return action.refused(f"The {kind} is now that of {_short(author)}, so it stays.")
+    if kind == "closure":
+        incidents.reopen(number)
+    else:
+        incidents.unacknowledge(number, action.author, action.now)
     return action.done(_UNDONE[kind])
+
+
+def _undo_entry(action: Action, kind: Kind, number: int) -> RedirectResponse:
+    context = action.context
+    monitor = context.monitor
+    with context.results.database.reading() as connection:
+        entry = find_entry(connection, monitor.name, kind, number)
+    if entry is None:
+        raise MihariError(f"{monitor.name} has no {kind} {number}")
+    if entry.undone_by is not None:
+        return action.done_already(f"That {kind} was taken back or replaced", entry.undone_by)
+    if kind == "silence":
+        context.results.silences(monitor.name).end(number, action.author, action.now)
+    else:
+        retract = labels.retract_label if kind == "label" else labels.retract_feedback
+        retract(monitor, context.host.settings, number, author=action.author, now=action.now)
+    return action.done(_UNDONE[kind] + _what_remains(context, entry))
+
+
+def _what_remains(context: MonitorContext, undone: Entry) -> str:
+    """Say what other labels, silences or feedback still do to the series."""
+    if undone.kind == "feedback":
+        sensitivity = Sensitivity.load(context.monitor, context.host.settings, undone.series)
+        return f" From the next run, it alerts above a score of {sensitivity.threshold:.2f}."
+    with context.results.database.reading() as connection:
+        history = SeriesHistory.load(connection, context.monitor, undone.series)
+        if history is None or undone.first is None or undone.last is None:
+            return ""
+        if undone.kind == "silence":
+            return _other_silences(context, history, after=date.min)
+        label = _standing_label(history.entries, DayRange(undone.first, undone.last))
+    if label is None:
+        return ""
+    return f" Another, by {_short(label.author)}, marks some of its days as {_meaning(label.what)}."
+
+
+def _standing_label(entries: list[Entry], days: DayRange) -> Entry | None:
+    """Find the latest label that stands on any of the days."""
+    for one in entries:
+        stands = one.kind == "label" and one.undone_by is None
+        if stands and one.first and one.last and one.first <= days.last and days.first <= one.last:
+            return one
+    return None
+
+
+def _other_silences(context: MonitorContext, history: SeriesHistory, after: date) -> str:
+    """Mention a silence that covers the series on a later day, if there is one."""
+    later = [one for one in context.silences(history) if one.last > after]
+    if not later:
+        return ""
+    return f" Another silence covers it from {later[0].first} to {later[0].last}."
 
 
 def _label(action: Action, series: str, days: DayRange, label: str) -> int:
@@ -223,8 +303,16 @@ def _refusing() -> Iterator[None]:
     except UnavailableError:
         raise
     except MihariError as error:
-        raise HTTPException(400, f"Nothing was saved. {error}.") from None
+        raise HTTPException(400, f"{error}.") from None
+
+
+def _meaning(label: str) -> str:
+    return "a false alarm" if label == "false_alarm" else label
 
 
 def _named(name: str) -> str:
-    return f"“{one_line(name, _NAME_LENGTH)}”"
+    return f"“{_short(name)}”"
+
+
+def _short(text: str | None) -> str:
+    return one_line(text or "", _NAME_LENGTH)

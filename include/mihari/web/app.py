@@ -4,6 +4,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from importlib.resources import files
 from typing import Annotated
+from urllib.parse import urlsplit
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -12,7 +13,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from mihari.errors import MihariError
-from mihari.web import actions, details, downloads, lists, models
+from mihari.web import actions, details, downloads, lists, models_view
 from mihari.web.host import Host, Visitor
 from mihari.web.templating import STATIC, paths_of, render
 
@@ -40,8 +41,9 @@ _TITLES = {
 _EXPLAINED = {
     "Not Found": "Check the address, or start from the overview.",
     "Method Not Allowed": "Open the incident or the series, and use its buttons.",
-    "Not authenticated": "This page is for users of this Airflow.",
 }
+# Airflow answers a token that it can no longer read, as after a change of its key, with a 403.
+_STALE_TOKEN = "Invalid JWT token"
 
 
 def create_app(host: Host) -> FastAPI:
@@ -51,7 +53,7 @@ def create_app(host: Host) -> FastAPI:
     # A dependency of the app, so that no route can be added without it.
     app = FastAPI(dependencies=[Depends(admit)], openapi_url=None)
     app.state.host = host
-    for module in (lists, details, models, downloads, actions):
+    for module in (lists, details, models_view, downloads, actions):
         app.include_router(module.router)
     app.mount("/static", StaticFiles(directory=STATIC))
     app.mount("/plotly", StaticFiles(directory=str(files("plotly") / "package_data")))
@@ -75,15 +77,29 @@ async def _with_headers(
 
 def _error_page(request: Request, error: Exception) -> Response:
     status, text = _explained(error)
-    if status == 401 and request.method == "GET" and "html" in request.headers.get("accept", ""):
-        here = f"{request.url.path}?{request.url.query}".rstrip("?")
-        return RedirectResponse(paths_of(request).login(here), 303)
     title = _TITLES.get(status, _TITLES[500])
-    return render(request, "error.html", status, title=title, text=text, notice=None)
+    paths = paths_of(request)
+    login = None
+    if status == 401 and request.method == "GET" and "html" in request.headers.get("accept", ""):
+        return RedirectResponse(paths.login(_path_and_query(str(request.url))), 303)
+    if status < 500 and request.method == "POST":
+        title = "Nothing was saved"
+    if status == 401 and request.method == "POST":
+        text = "Your login has expired. Log in, and then do it again."
+        form_page = _path_and_query(request.headers.get("referer", ""))
+        login = paths.login(form_page if form_page.startswith(paths.home) else paths.home)
+    return render(request, "error.html", status, title=title, text=text, login=login, notice=None)
+
+
+def _path_and_query(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.path}?{parts.query}".rstrip("?")
 
 
 def _explained(error: Exception) -> tuple[int, str]:
     if isinstance(error, HTTPException):
+        if error.status_code == 401 or error.detail == _STALE_TOKEN:
+            return 401, "This page is for users of this Airflow."
         return error.status_code, _EXPLAINED.get(error.detail, error.detail)
     if isinstance(error, RequestValidationError):
         return 400, " ".join(f"{one['loc'][-1]}: {one['msg']}." for one in error.errors())

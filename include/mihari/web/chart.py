@@ -7,9 +7,8 @@ import pandas as pd
 
 from mihari.incidents.incident import Incident
 from mihari.kinds.spec import find_quantity
-from mihari.reports.band_chart import signal_title
+from mihari.reports.band_chart import agreeing_band, signal_title
 from mihari.reports.evidence import Evidence, SeriesEvidence, money_signals, ratios_of
-from mihari.store.series import Verdict
 from mihari.web.content.series_history import SeriesHistory
 from mihari.web.content.weights import Weights
 
@@ -17,14 +16,12 @@ _LINES = ("observed", "expected", "low", "high", "trend", "level")
 _LONG_GAP = pd.Timedelta(hours=6)
 
 
-def series_chart(
-    history: SeriesHistory, shown: Verdict | None, incident: Incident | None
-) -> dict[str, Any]:
+def series_chart(history: SeriesHistory, focus: str, incident: Incident | None) -> dict[str, Any]:
     """List every signal, then the score, over the periods that have a band or a verdict."""
     verdicts = history.frame.set_index("time")
     series = SeriesEvidence(history.monitor, verdicts, history.bands)
     times = series.times
-    focus = shown.time if shown else None
+    shown = history.at(focus)
     signals, opens_on = _signals(series, focus)
     verdicts = verdicts.reindex(times)
     score = {"observed": _listed(verdicts["score"]), "threshold": _listed(verdicts["threshold"])}
@@ -75,6 +72,7 @@ def _signals(
 
 def _signal(judged: list[str], evidence: Evidence, band: pd.DataFrame) -> dict[str, Any]:
     name = evidence.quantity
+    periods = agreeing_band(evidence.periods)
     return {
         "name": name,
         "judged": judged,
@@ -82,7 +80,7 @@ def _signal(judged: list[str], evidence: Evidence, band: pd.DataFrame) -> dict[s
         "rate": find_quantity(name).unit == "%",
         # A shift is accepted on the evidence of the period before the one that it first applies to.
         "shifts": np.maximum(np.flatnonzero(band["shifted"] > 0) - 1, 0).tolist(),
-        **{line: _listed(evidence.periods[line]) for line in _LINES},
+        **{line: _listed(periods[line]) for line in _LINES},
     }
 
 

@@ -15,6 +15,7 @@ from mihari.config.monitor import Monitor
 from mihari.config.settings import Settings
 from mihari.core.days import last_complete_day
 from mihari.errors import MihariError
+from mihari.incidents.silence import Silence
 from mihari.store.results import Results, open_results
 from mihari.store.triage import IncidentFilter, ReviewedIncident, Triage
 from mihari.web.content.series_history import SeriesHistory
@@ -106,6 +107,16 @@ class MonitorContext(RequestContext):
         if not found:
             raise HTTPException(404, f"{self.monitor.name} has no verdict on such a series.")
         return found
+
+    def silences(self, history: SeriesHistory) -> list[Silence]:
+        """List the silences that cover a series yesterday, or will. The earliest comes first."""
+        groups = history.verdicts[-1].groups if history.verdicts else None
+        covering = (
+            one
+            for one in self.results.silences(self.monitor.name).all()
+            if one.covers(history.series, max(self.yesterday, one.first), history.name, groups)
+        )
+        return sorted(covering, key=lambda one: one.first)
 
 
 def read_monitor(path: Path) -> Monitor:

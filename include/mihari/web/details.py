@@ -1,6 +1,6 @@
 """Routes for one incident, one series, and the preview of a change in sensitivity."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Any
 
 from fastapi import APIRouter, HTTPException, Response
@@ -8,9 +8,7 @@ from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 
 from mihari.core.days import DayRange
 from mihari.errors import MihariError
-from mihari.incidents.silence import Silence
 from mihari.store.results import read_day_counts
-from mihari.store.series import Verdict
 from mihari.store.triage import ReviewedIncident
 from mihari.web.chart import series_chart, weight_chart
 from mihari.web.content.preview import Direction, Sensitivity, changed
@@ -18,13 +16,12 @@ from mihari.web.content.series_history import SeriesHistory
 from mihari.web.content.weights import weights_of
 from mihari.web.context import MonitorContext, MonitorReader
 from mihari.web.filters import Day, Time, day_of
-from mihari.web.paths import key_of
+from mihari.web.paths import key_of, with_query
 from mihari.web.templating import paths_of
 
 router = APIRouter(prefix="/monitors/{monitor}")
 
 _WEIGHT_DAYS = 14
-_LATEST_PERIODS = 7
 
 
 @router.get("/incidents/{number}")
@@ -32,7 +29,8 @@ def incident(context: MonitorReader, number: int, time: Time = "") -> Response:
     # Messages link here. In a window of its own, the page goes back into Airflow's navigation.
     if context.host.frames_any_page and context.request.headers.get("sec-fetch-dest") == "document":
         paths = paths_of(context.request)
-        return RedirectResponse(paths.framed(paths.incident(context.monitor.name, number)), 303)
+        path = with_query(paths.incident(context.monitor.name, number), time=time)
+        return RedirectResponse(paths.framed(path), 303)
     with context.results.database.reading() as connection:
         reviewed = context.incident(connection, number)
         found = reviewed.incident
@@ -42,7 +40,7 @@ def incident(context: MonitorReader, number: int, time: Time = "") -> Response:
         focus = headline.time if headline and found.state != "open" else found.last
         return context.page(
             "incident.html",
-            **_shared_values(context, history, history.at(time or focus), reviewed),
+            **_shared_values(context, history, time or focus, reviewed),
             headline=headline,
             periods=history.during(found),
             deliveries=context.results.deliveries_of(context.monitor.name, found.id),
@@ -53,11 +51,8 @@ def incident(context: MonitorReader, number: int, time: Time = "") -> Response:
 def series(context: MonitorReader, key: str, time: Time = "") -> HTMLResponse:
     with context.results.database.reading() as connection:
         history = context.history(connection, key, day_of(time))
-        shown = history.at(time)
-        end = history.verdicts.index(shown) + 1 + _LATEST_PERIODS // 2 if shown else 0
-        periods = history.verdicts[:end][-_LATEST_PERIODS:]
-        values = _shared_values(context, history, shown)
-        return context.page("series.html", periods=periods, **values)
+        values = _shared_values(context, history, time)
+        return context.page("series.html", periods=history.around(values["focus"]), **values)
 
 
 @router.get("/series/{key}/alert/{direction}")
@@ -101,34 +96,26 @@ def weights(context: MonitorReader, key: str, last: Day) -> JSONResponse:
 def _shared_values(
     context: MonitorContext,
     history: SeriesHistory,
-    shown: Verdict | None,
+    time: str,
     reviewed: ReviewedIncident | None = None,
 ) -> dict[str, Any]:
-    """Collect what the incident and series pages share. `shown` is the period in focus."""
+    """Collect what the incident and series pages share, about a period or else the latest."""
     name = context.monitor.name
-    day = shown.day if shown else history.days.last
+    shown = history.at(time)
+    focus = shown.time if shown else history.period_of(time) or str(history.days.last)
+    day = date.fromisoformat(focus[:10])
     counts = read_day_counts(history.connection, name).get(day)
     return {
         "history": history,
+        "focus": focus,
         "shown": shown,
+        "figures": [] if shown and shown.has_finding else history.figures(focus),
         "reviewed": reviewed,
-        "chart": series_chart(history, shown, reviewed.incident if reviewed else None),
+        "chart": series_chart(history, focus, reviewed.incident if reviewed else None),
         "scores": history.scores(shown) if shown else {},
         "behind": history.behind(shown) if shown else [],
         "run": context.visitor.run(name, counts.run) if counts and counts.run else None,
         "sensitivity": Sensitivity.load(context.monitor, context.host.settings, history.series),
-        "silences": _silences(context, history),
+        "silences": context.silences(history),
         "weights_until": min(day + timedelta(2), context.yesterday + timedelta(1)),
     }
-
-
-def _silences(context: MonitorContext, history: SeriesHistory) -> list[Silence]:
-    """List the silences that cover the series yesterday, or will."""
-    day = context.yesterday
-    every = context.results.silences(context.monitor.name).all()
-    groups = history.verdicts[-1].groups if history.verdicts else None
-    return [
-        one
-        for one in every
-        if one.covers(history.series, max(day, one.first), history.name, groups)
-    ]

@@ -15,7 +15,7 @@ from mihari.core.spreadsheet import write_csv
 from mihari.incidents.incident import Incident
 from mihari.store.triage import Triage
 from mihari.web.context import MonitorReader
-from mihari.web.filters import Day, Filters
+from mihari.web.filters import Day, Filters, with_titles
 
 router = APIRouter(prefix="/monitors/{monitor}")
 
@@ -26,7 +26,8 @@ _INCIDENT_COLUMNS = [field.name for field in fields(Incident) if field.name != "
 @router.get("/incidents.csv")
 def incidents(context: MonitorReader, wanted: Filters) -> StreamingResponse:
     with context.results.database.reading() as connection:
-        found = Triage(connection, context.monitor.name).find(wanted)
+        triage = Triage(connection, context.monitor.name)
+        found = triage.find(with_titles(wanted, triage, context.monitor))
     frame = pd.DataFrame([vars(one.incident) for one in found], columns=_INCIDENT_COLUMNS)
     frame["label"] = [one.label for one in found]
     frame["labelled_by"] = [one.labelled_by for one in found]

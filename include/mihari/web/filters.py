@@ -1,13 +1,16 @@
 """Parse the filters of a list of incidents from the query string."""
 
+from dataclasses import replace
 from datetime import date
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import Depends, Query
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter
 
+from mihari.alerts.phrases import title
+from mihari.config.monitor import Monitor
 from mihari.sources.labels import tidy
-from mihari.store.triage import IncidentFilter, Review, States
+from mihari.store.triage import IncidentFilter, Review, States, Triage
 
 Text = Annotated[str, Query(max_length=512), AfterValidator(tidy)]
 Day = Annotated[date, Field(ge=date(1970, 1, 1), le=date(2200, 1, 1))]
@@ -21,7 +24,8 @@ def day_of(time: str) -> date | None:
 
 def _period(time: str) -> str:
     try:
-        day_of(time)
+        if day_of(time):
+            date.fromisoformat(time[:10])
     except ValueError:
         raise ValueError("write it as 2026-03-09") from None
     return time
@@ -30,22 +34,48 @@ def _period(time: str) -> str:
 Time = Annotated[Text, AfterValidator(_period)]
 
 
+def default_filter(text: str = "", day: date | None = None) -> IncidentFilter:
+    """Select the open incidents that matter, or every incident in a search for words or a day."""
+    if text or day:
+        return IncidentFilter("all", text, day=day)
+    return IncidentFilter(minor=False)
+
+
 def _wanted(
     q: Text = "",
-    state: States = "open",
+    state: States | Literal[""] = "",
     reason: Text = "",
     review: Review = "",
     day: OptionalDay = None,
-    minor: bool = False,
+    minor: Literal["", "0", "1"] = "",
 ) -> IncidentFilter:
-    return IncidentFilter(state, q, reason, review, day, minor=minor)
+    usual = default_filter(q, day)
+    return replace(
+        usual,
+        state=state or usual.state,
+        reason=reason,
+        review=review,
+        minor=minor == "1" if minor else usual.minor,
+    )
 
 
 Filters = Annotated[IncidentFilter, Depends(_wanted)]
 
 
+def with_titles(wanted: IncidentFilter, triage: Triage, monitor: Monitor) -> IncidentFilter:
+    """Let a search find the titles of findings, which are stored as reason codes."""
+    reasons = triage.reasons() if wanted.text else []
+    return replace(wanted, titles={reason: title(reason, monitor) for reason in reasons})
+
+
 def as_query(wanted: IncidentFilter) -> dict[str, object]:
     """Return the filters as query parameters, empty where they have their defaults."""
-    state = "" if wanted.state == "open" else wanted.state
-    others = {"reason": wanted.reason, "review": wanted.review, "day": wanted.day}
-    return {"q": wanted.text, "state": state, **others, "minor": int(wanted.minor)}
+    usual = default_filter(wanted.text, wanted.day)
+    return {
+        "q": wanted.text,
+        "state": "" if wanted.state == usual.state else wanted.state,
+        "reason": wanted.reason,
+        "review": wanted.review,
+        "day": wanted.day,
+        "minor": "" if wanted.minor == usual.minor else str(int(wanted.minor)),
+    }

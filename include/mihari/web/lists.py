@@ -15,10 +15,11 @@ from mihari.incidents.silence import Silence
 from mihari.store.activity import latest_entries
 from mihari.store.results import read_day_counts
 from mihari.store.series import SeriesSearch, SeriesSummary
+from mihari.store.series_names import read_series_names
 from mihari.store.triage import IncidentFilter, ReviewedIncident, Triage
 from mihari.web.content.overview import Record
 from mihari.web.context import Context, MonitorReader, RequestContext, read_monitor
-from mihari.web.filters import Filters, Text, as_query
+from mihari.web.filters import Filters, Text, as_query, default_filter, with_titles
 from mihari.web.host import DagRun
 from mihari.web.paging import SIZE, PageNumber, Paging
 
@@ -65,7 +66,7 @@ def overview(context: Context, q: Text = "") -> HTMLResponse:
                 monitors.append(read_monitor(path))
             except MihariError as error:
                 broken[name] = str(error)
-    wanted = IncidentFilter("all", q) if q else IncidentFilter(minor=False)
+    wanted = default_filter(q)
     with context.results.database.reading() as connection:
         boards = [_board(context, connection, one, wanted, 1, _ON_THE_OVERVIEW) for one in monitors]
     return context.page("overview.html", boards=boards, broken=broken, wanted=wanted)
@@ -83,6 +84,7 @@ def incidents(context: MonitorReader, wanted: Filters, page: PageNumber = 1) -> 
         "incidents.html",
         board=board,
         wanted=wanted,
+        usual=default_filter(wanted.text, wanted.day),
         query=as_query(wanted),
         reasons=reasons,
         totals=totals,
@@ -115,17 +117,17 @@ def series(
 def activity(
     context: MonitorReader, page: Annotated[int, Query(ge=1, le=_MOST_ACTIVITY_PAGES)] = 1
 ) -> HTMLResponse:
+    name = context.monitor.name
+    every = context.results.silences(name).all()
+    silences = [one for one in every if one.status(context.yesterday) in ("active", "planned")]
     with context.results.database.reading() as connection:
-        entries = latest_entries(connection, context.monitor.name, page * SIZE + 1)
-    paging = Paging(page, len(entries))
-    silences = context.results.silences(context.monitor.name).all()
+        entries = latest_entries(connection, name, page * SIZE + 1)
+        paging = Paging(page, len(entries))
+        entries = entries[paging.offset : paging.end]
+        keys = {one.series for one in entries} | {one.series for one in silences}
+        names = read_series_names(connection, name, keys).names
     return context.page(
-        "activity.html",
-        entries=entries[paging.offset : paging.end],
-        paging=paging,
-        silences=[
-            one for one in silences if one.status(context.yesterday) in ("active", "planned")
-        ],
+        "activity.html", entries=entries, paging=paging, silences=silences, names=names
     )
 
 
@@ -145,6 +147,7 @@ def _board(
     name = monitor.name
     visitor = context.visitor
     triage = Triage(connection, name)
+    wanted = with_titles(wanted, triage, monitor)
     yesterday = last_complete_day(context.host.clock(), monitor.timezone)
     paging = Paging(page, triage.count(wanted))
     return Board(

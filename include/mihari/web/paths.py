@@ -26,6 +26,10 @@ class Paths:
     def series(self, monitor: str, series: str, part: str = "", **query: object) -> str:
         return self.monitor(monitor, f"series/{key_of(series)}/{part}".rstrip("/"), **query)
 
+    def undo(self, monitor: str, kind: str, number: int, by: str | None = None) -> str:
+        """Return the address that takes back an action, provided that it is still that of `by`."""
+        return self.monitor(monitor, f"undo/{kind}/{number}", by=by)
+
     def dag(self, monitor: str) -> str:
         return self.airflow + dag_path(monitor)
 

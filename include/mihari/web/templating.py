@@ -12,14 +12,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from mihari.alerts.message import period
-from mihari.alerts.phrases import advice, detector_name, signal_name, title
+from mihari.alerts.phrases import advice, signal_name, title
 from mihari.config.monitor import Monitor
 from mihari.core.groups import WHOLE, decode_groups, is_total, total_key
-from mihari.core.text import counted
+from mihari.core.text import counted, roughly
 from mihari.incidents.alert import severity
 from mihari.kinds.spec import kind_of, series_name
 from mihari.reports.band_chart import signal_title, value_label
 from mihari.reports.incident_words import detector_names, ending_label, ending_sentence, stake_words
+from mihari.reports.model_words import model_purpose, model_title
 from mihari.web.paths import Paths
 
 STATIC = Path(__file__).with_name("static")
@@ -98,13 +99,16 @@ _TEMPLATES.filters.update(
     ending=ending_label,
     ending_sentence=ending_sentence,
     stake=stake_words,
-    detector=detector_name,
+    model=model_title,
+    purpose=model_purpose,
     detectors=detector_names,
     groups=decode_groups,
-    named=lambda series, monitor: series_name(monitor, series) if is_total(series) else series,
+    named=lambda series, monitor: series_name(monitor, series),
     figure=_figure,
     thousands="{:,}".format,
     signal=signal_title,
+    quantity=lambda signal: signal_name(signal, "en"),
+    roughly=lambda value: value and roughly(value),
     words=_words,
     percent=lambda share: "–" if share is None else f"{share:.0%}",
     score=lambda score: "–" if score is None else f"{round(score, 2) or 0:,.2f}",

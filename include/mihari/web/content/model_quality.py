@@ -34,9 +34,14 @@ class LastDrill:
     faults: list[Caught]
     delay_unit: str
     false_alarms_per_100: float
-    # The share that each catches with as many false alarms as the "verdict".
-    detectors: dict[str, float | None]
+    # The share that each score catches with as many false alarms as the verdict raises.
+    at_equal_cost: dict[str, float | None]
     caveats: list[str]
+
+    @property
+    def detectors(self) -> dict[str, float | None]:
+        """The same shares, with that of the verdict's actual alerts as "verdict"."""
+        return self.at_equal_cost | {"verdict": self.all.share}
 
 
 def last_drill(commanded: DrillRecord | None, records: Sequence[ModelRecord]) -> LastDrill | None:
@@ -60,7 +65,7 @@ def _of_command(record: DrillRecord) -> LastDrill:
         [caught(one.fault, one.alerts) for one in summary.by_fault],
         summary.grain,
         summary.false_alarms_per_100,
-        {"verdict": summary.alerts.share, **detectors},
+        detectors,
         summary.caveats,
     )
 
@@ -73,7 +78,7 @@ def _of_combiner(record: ModelRecord) -> LastDrill:
     drill = record.metrics["drill"]
     return LastDrill(
         record.fitted_at,
-        "It was part of fitting the combiner; “mihari drill” tests on days that no model has seen.",
+        "This one was part of training; “mihari drill” tests on days that no model has seen.",
         caught("", drill),
         [caught(name, found) for name, found in drill["by_kind"].items()],
         "day",

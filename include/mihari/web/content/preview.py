@@ -46,22 +46,26 @@ class Sensitivity:
 
 
 class Change(NamedTuple):
-    """The periods whose score lies between two thresholds, whichever they were judged at."""
+    """The periods that scored between two thresholds, and whose verdicts a step would change."""
 
-    # Those that would alert at only one of the two.
+    # The alerts that it would have removed, or the quiet periods that would have alerted.
     certain: list[Verdict]
     # Alerts that their stake alone may have raised, so that a higher threshold may not stop them.
     costly: list[Verdict]
 
 
 def changed(verdicts: Iterable[Verdict], now: Sensitivity, then: Sensitivity) -> Change:
-    """Find the periods that a step of feedback would have changed."""
+    """Find the periods that a step of feedback would have changed.
+
+    They were judged at the thresholds of their own days, so their scores alone do not tell.
+    """
     low, high = sorted((now.threshold, then.threshold))
+    between = [one for one in verdicts if one.score is not None and low < one.score <= high]
+    if then.threshold < now.threshold:
+        return Change([one for one in between if not one.has_finding], [])
     change = Change([], [])
-    for one in verdicts:
-        if one.score is None or not low < one.score <= high:
-            continue
-        if not (one.has_finding and _stays(one, now.monitor)):
+    for one in between:
+        if one.alert and not _stays(one, now.monitor):
             (change.costly if now.is_priced and _is_costly(one) else change.certain).append(one)
     return change
 

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
@@ -24,6 +25,7 @@ _SPAN = {"day": 365, "hour": 56}
 _AFTER = {"day": 91, "hour": 14}
 _MOST_INCIDENTS = 200
 _MOST_ENTRIES = 20
+_NEARBY_PERIODS = 7
 
 
 class Member(NamedTuple):
@@ -35,6 +37,16 @@ class Member(NamedTuple):
     stake: float | None
     # Its own finding, if it has one.
     summary: str | None
+
+
+class Figure(NamedTuple):
+    """A signal in one period."""
+
+    signal: str
+    observed: float | None
+    expected: float | None
+    low: float | None
+    high: float | None
 
 
 @dataclass(frozen=True)
@@ -88,7 +100,7 @@ class SeriesHistory:
         return latest_entries(self.connection, self.monitor.name, _MOST_ENTRIES, self.series)
 
     def during(self, incident: Incident) -> list[Verdict]:
-        first = instant(self._period(incident.first))
+        first = instant(self.period_of(incident.first))
         last = instant(incident.last)
         return [one for one in self.verdicts if first <= instant(one.time) <= last]
 
@@ -115,12 +127,27 @@ class SeriesHistory:
             )
         return [*drivers, *alike.values()]
 
-    def at(self, time: str | None) -> Verdict | None:
-        """Return the verdict of that period, or else the latest."""
-        latest = self.verdicts[-1] if self.verdicts else None
-        return next((one for one in self.verdicts if one.time == self._period(time or "")), latest)
+    def at(self, time: str) -> Verdict | None:
+        """Return the verdict of a period. For a day of hours it is the last hour's."""
+        period = self.period_of(time)
+        return next((one for one in reversed(self.verdicts) if one.time.startswith(period)), None)
 
-    def _period(self, time: str) -> str:
+    def around(self, time: str) -> list[Verdict]:
+        """List the few verdicts that are nearest to a period."""
+        before = sum(one.time <= time for one in self.verdicts)
+        end = max(before + _NEARBY_PERIODS // 2, _NEARBY_PERIODS)
+        return self.verdicts[:end][-_NEARBY_PERIODS:]
+
+    def figures(self, time: str) -> list[Figure]:
+        """List each signal's value and band in a period, which need not have a verdict."""
+        found = []
+        for signal, band in self.bands.items():
+            if time in band.index:
+                values = band.loc[[time], list(Figure._fields[1:])].to_numpy(float)[0].tolist()
+                found.append(Figure(signal, *(x if np.isfinite(x) else None for x in values)))
+        return found
+
+    def period_of(self, time: str) -> str:
         """Return a time's period. An intraday alert has the time of its reading."""
         return time[:10] if self.monitor.grain == "day" else time
 

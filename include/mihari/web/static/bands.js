@@ -5,16 +5,34 @@
   const element = card.querySelector(".plot");
   const source = card.querySelector("script");
   const data = JSON.parse(source.textContent);
+  card.hidden = !data.times.length;
+  if (card.hidden) return;
   const period = data.grain === "hour" ? plot.DAY / 24 : plot.DAY;
   const clocks = data.times.map(plot.clock);
   const x = clocks.map(plot.text);
   const whole = [clocks[0] - period, clocks.at(-1) + period];
-  let signal = data.signals.find((one) => one.name === data.signal) ?? data.signals[0];
-  let range = firstRange();
+  // The address keeps the signal and the zoom, for a click on a point and for the way back.
+  const asked = new URLSearchParams(location.search);
+  const named = (name) => data.signals.find((one) => one.name === name);
+  const ends = ["from", "to"].map((end) => plot.clock(asked.get(end) ?? ""));
+  let signal = named(asked.get("signal")) ?? named(data.signal) ?? data.signals[0];
+  let range = ends.every(Number.isFinite) ? within(...ends) : firstRange();
+
+  function withView(address) {
+    const url = new URL(address, location);
+    const view = { signal: signal.name, from: plot.text(range[0]), to: plot.text(range[1]) };
+    for (const [name, value] of Object.entries(view)) url.searchParams.set(name, value);
+    return url;
+  }
+
+  function changeView() {
+    history.replaceState(history.state, "", withView(location));
+    draw();
+  }
 
   function firstRange() {
     const periods = (data.grain === "hour" ? 168 : 56) / (element.clientWidth < 500 ? 2 : 1);
-    const end = data.focus ? plot.clock(data.focus) + (periods / 5) * period : whole[1];
+    const end = plot.clock(data.focus) + (periods / 5) * period;
     return within(end - periods * period, end);
   }
 
@@ -105,7 +123,9 @@
     }));
     const line = { color: plot.colour("quiet"), width: 1.5, dash: "dot" };
     const shifts = (signal.shifts ?? []).map((at) => ({ ...tall, type: "line", line, x0: x[at], x1: x[at] }));
-    return [...incidents, ...shifts];
+    const at = plot.text(plot.clock(data.focus));
+    const focus = { ...tall, type: "line", layer: "below", line: { color: plot.colour("edge"), width: 1 }, x0: at, x1: at };
+    return [...incidents, ...shifts, focus];
   }
 
   function draw() {
@@ -125,13 +145,13 @@
   function press({ signal: name, zoom, pan }) {
     const [start, end] = range;
     const span = end - start;
-    const focus = data.focus && plot.clock(data.focus);
+    const focus = plot.clock(data.focus);
     const pivot = focus >= start && focus <= end ? focus : start + span / 2;
-    if (name) signal = data.signals.find((one) => one.name === name);
+    if (name) signal = named(name);
     else if (zoom === "all") range = whole;
     else if (zoom) range = within(pivot - (pivot - start) * zoom, pivot + (end - pivot) * zoom);
     else range = within(start + (pan * span) / 2, end + (pan * span) / 2);
-    draw();
+    changeView();
   }
 
   function zoomed(change) {
@@ -139,16 +159,18 @@
     if (ends[0]) range = within(...ends.map(plot.clock));
     else if (change["xaxis.autorange"] || change["xaxis.range"]) range = firstRange();
     else return;
-    draw();
+    changeView();
   }
 
   function open({ points }) {
     const time = data.times[points[0].pointIndex];
-    location.assign(`${source.dataset.series}?${new URLSearchParams({ time })}`);
+    location.assign(withView(`${source.dataset.series}?${new URLSearchParams({ time })}`));
   }
 
   for (const button of card.querySelectorAll("button"))
     button.addEventListener("click", () => press(button.dataset));
+  for (const link of document.querySelectorAll("[data-keeps-view]"))
+    link.addEventListener("click", () => (link.href = withView(link.href)));
   addEventListener("themechange", draw);
   draw().then(() => {
     element.on("plotly_relayout", zoomed);
