@@ -9,6 +9,8 @@ from playwright.sync_api import expect
 from demo import history
 from demo.home import MONITORS
 from mihari.config.loading import load_monitor
+from mihari.store.results import open_results
+from mihari.web.paths import Paths
 from tests.browser.project import AWKWARD
 from tests.browser.steps import enter_as, findings_in, incident_of, labels_on, link_to, open_as
 from tests.support.runs import write_rows
@@ -92,6 +94,10 @@ def test_a_point_without_a_verdict_gives_its_own_figures_and_keeps_the_view(site
     expect(frame.locator("#bands [aria-pressed=true]")).to_have_text("Clicks")
     assert plot.evaluate(_VIEW) == view
 
+    page.evaluate("history.back()")
+    expect(frame.locator(".lead")).to_contain_text("conversions lost")
+    expect(frame.locator("#bands [aria-pressed=true]")).to_have_text("Clicks")
+
 
 @pytest.mark.parametrize("from_a_message", [True, False])
 def test_back_retraces_every_step_after_a_reload(site, window, from_a_message):
@@ -106,14 +112,17 @@ def test_back_retraces_every_step_after_a_reload(site, window, from_a_message):
     for link, title in zip(("ads", "Activity"), titles[1:], strict=True):
         frame.get_by_role("link", name=link, exact=True).click()
         expect(heading).to_have_text(title)
+        if title == "Incidents of ads" and from_a_message:
+            press(frame, "Real", "is marked as real")
+            press(frame, "Undo", "taken back")
     expect(page).to_have_url(re.compile("/activity$"))
 
     page.reload()
     for title in reversed(titles):
-        expect(heading).to_have_text(title, timeout=20_000)
+        expect(heading).to_have_text(title)
         page.frames[1].wait_for_load_state()
         page.evaluate("history.back()")
-    expect(page).to_have_url(outside, timeout=20_000)
+    expect(page).to_have_url(outside)
 
 
 def test_a_search_finds_titles_accents_and_past_days(site, window):
@@ -123,21 +132,23 @@ def test_a_search_finds_titles_accents_and_past_days(site, window):
     names = frame.locator(".incidents .name")
 
     def search(box, text):
-        frame.get_by_label(box).fill(text)
+        field = frame.locator(f"[role=search] input[name={box}]")
+        field.fill(text)
         with page.frames[1].expect_navigation():
-            frame.get_by_label(box).press("Enter")
+            field.press("Enter")
         return set(names.all_inner_texts())
 
-    assert {"Retargeting", "Competitor terms"} <= search("Search", "Overspend")
-    assert {"Brand search", "Shopping feed"} <= search("Search", "tracking")
+    assert {"Retargeting", "Competitor terms"} <= search("q", "Overspend")
+    assert {"Brand search", "Shopping feed"} <= search("q", "tracking")
     past = incident_of(site, "ads", "Retargeting").last_day - timedelta(17)
-    found = search("Search", str(past))
+    found = search("q", str(past))
     assert ("Competitor terms" in found, "Retargeting" in found) == (True, False)
-    assert "Competitor terms" not in search("Search", "")
-    assert search("Day", str(past)) == found
+    assert "Competitor terms" not in search("q", "")
+    assert search("day", str(past)) == found
 
-    frame.get_by_role("link", name="Mihari", exact=True).click()
-    assert search("Search the incidents of every monitor", "été") == {AWKWARD}
+    frame.get_by_role("link", name="Mihari").click()
+    expect(frame.get_by_role("heading", level=1)).to_have_text("Overview")
+    assert search("q", "été") == {AWKWARD}
 
 
 def test_the_latest_label_and_silence_replace_the_earlier(site, window):
@@ -187,14 +198,18 @@ def test_the_second_to_acknowledge_is_told_so_and_cannot_undo_the_first(site, wi
 def test_the_preview_lists_no_alert_that_never_happened(site, window):
     page = window()
     frame = enter_as(page, site, link_to(site, "mats", "Milk"), "aiko")
+    verdicts = open_results(site.settings).verdicts("mats")
+    quiet = verdicts[(verdicts["status"] == "ok") & (verdicts["score"] < verdicts["threshold"])]
+    nearest = quiet.loc[quiet["score"].idxmax(), "series"]
+    page.frames[1].goto(Paths(site.airflow.url).series("mats", nearest))
     added = set()
-    for _ in range(3):
+    for _ in range(2):
         frame.get_by_role("link", name="Alert more").click()
         expect(frame.get_by_role("heading", level=1)).to_have_text("Alert more?")
         added |= set(frame.locator("#changed th[scope]").all_inner_texts())
         press(frame, "Save: alert more", "From the next run")
     assert added
-    for _ in range(3):
+    for _ in range(2):
         frame.get_by_role("link", name="Alert less").click()
         expect(frame.get_by_role("heading", level=1)).to_have_text("Alert less?")
         assert not added & set(frame.locator("#changed th[scope]").all_inner_texts())

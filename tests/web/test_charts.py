@@ -11,6 +11,7 @@ import pytest
 from mihari.core.days import DayRange
 from mihari.simulation.ads import simulate_ads
 from mihari.simulation.faults import Fault
+from mihari.simulation.mats import simulate_mats
 from mihari.steps.run import Run
 from mihari.store.source_table import load_rows
 from mihari.web.content import weights
@@ -77,6 +78,21 @@ def test_an_hourly_series_shows_where_its_level_shifted(bare):
     [shift] = chart["signals"]["value"]["shifts"]
     assert timedelta(0) <= pd.Timestamp(chart["times"][shift]) - times[620] <= timedelta(days=2)
     assert f"Alert on {times[620]:%Y-%m-%d %H:%M}" in bare.read(url)
+
+
+@pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
+def test_a_finding_over_several_days_is_drawn_as_its_sentence_counts_it(bare):
+    faults = [Fault("Milk", "under", final_days(4)), Fault("Coffee beans", "no_use", final_days(3))]
+    rows = simulate_mats(final_days(90), faults=faults, closed_on=0).rows
+    loaded(bare, rows, "mats")(final_days(5))
+    verdicts = bare.results.verdicts("mats").set_index(["series", "time"])
+    for fault in faults:
+        stored = verdicts.loc[fault.series, str(ago(0))]
+        chart = chart_of(bare, bare.incident(fault.series, "mats"))
+        run = slice(chart["times"].index(stored["since"]), None)
+        level, observed = (chart["signals"]["use"][line][run] for line in ("level", "observed"))
+        assert len(level) > 1
+        assert sum(level) - sum(observed) == pytest.approx(stored["total_stake"], rel=1e-3)
 
 
 @pytest.fixture

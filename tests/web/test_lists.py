@@ -31,6 +31,14 @@ def test_the_overview_ranks_by_stake_and_says_how_fresh_it_is(page):
     assert names(page.get(f"{PATHS.home}?q=PAS")) == ["Past"]
 
 
+def test_a_critical_incident_comes_before_a_dearer_warning_as_in_a_message(page):
+    page.publish(
+        alert("Small", ago(0), stake=100.0, severity="critical"),
+        alert("Large", ago(0), stake=5000.0, severity="warning"),
+    )
+    assert listed(page) == ["Small", "Large"]
+
+
 def test_filters_narrow_the_list_and_reviewed_incidents_go_last(page):
     page.post(f"{page.incident('Large')}/acknowledge")
     page.post(f"{page.incident('Past')}/label", label="false_alarm")

@@ -177,11 +177,14 @@ class SeriesEvidence:
         if find_quantity(signal).ratio:
             return _converted(signal, np.array(baseline, float))
         season = self._column("season")[run]
-        if signal == kind_of(self.monitor.kind).spend:
+        kind = kind_of(self.monitor.kind)
+        spec = find_signal(signal)
+        is_count = spec is None or spec.is_count
+        # The verdicts hold one signal's season. Its levels add up to what the sentence expects.
+        if is_count and signal == (kind.spend or kind.signal_specs[0].name):
             return np.asarray(baseline * np.nan_to_num(season, nan=1))
         # The verdict expects one period's worth, which the season carries to the others.
-        spec = find_signal(signal)
-        if spec is None or spec.is_count:
+        if is_count:
             return np.asarray(
                 finding["expected"] * np.nan_to_num(divide(season, season[-1:]), nan=1)
             )

@@ -95,7 +95,7 @@ def _tried_on(record: ModelRecord) -> str:
     if "incidents" not in record.metrics:
         return ""
     noun = "labelled incident" if record.metrics["source"] == "labels" else "planted fault"
-    return f"They were tried on {counted(record.metrics['incidents'], noun)}."
+    return f"Each was tried on {counted(record.metrics['incidents'], noun)}."
 
 
 def _own_values(record: ModelRecord) -> str:

@@ -34,6 +34,7 @@ class Verdict(NamedTuple):
     expected: float | None
     low: float | None
     high: float | None
+    since: str | None
     summary: str | None
     cause: str | None
     missing_families: str | None
@@ -50,6 +51,13 @@ class Verdict(NamedTuple):
     @property
     def has_finding(self) -> bool:
         return self.alert or self.status == "ongoing"
+
+    @property
+    def is_within_band(self) -> bool:
+        """Whether its own figure is an ordinary one, as that of a longer finding can be."""
+        if self.observed is None or self.low is None:
+            return False
+        return self.low <= self.observed and (self.high is None or self.observed <= self.high)
 
     @property
     def named_drivers(self) -> list[Driver]:

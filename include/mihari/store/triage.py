@@ -74,12 +74,13 @@ class Triage:
     def find(
         self, wanted: IncidentFilter, limit: int | None = None, offset: int = 0
     ) -> list[ReviewedIncident]:
-        """Return a page of incidents: open ones, unreviewed first, by stake; then the latest."""
+        """Return a page of incidents: open ones, the unreviewed and worst first; then the rest."""
         is_open = _column.state == "open"
         order = (
             case((~is_open, 2), (self._pending, 0), else_=1),
             case((~is_open, _column.last_day)).desc(),
             _column.leads.desc(),
+            case((_column.severity == "critical", 0), else_=1),
             func.coalesce(_column.stake, 0).desc(),
             func.coalesce(_column.score, 0).desc(),
             _column.id,

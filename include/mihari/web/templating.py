@@ -31,7 +31,9 @@ def paths_of(request: Request) -> Paths:
 
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
-    html = _TEMPLATES.get_template(template).render(values, paths=paths_of(request))
+    html = _TEMPLATES.get_template(template).render(
+        values, paths=paths_of(request), frames_any_page=request.app.state.host.frames_any_page
+    )
     return HTMLResponse(html, status)
 
 

@@ -26,7 +26,7 @@
   }
 
   function changeView() {
-    history.replaceState(history.state, "", withView(location));
+    page.remember(withView(location));
     draw();
   }
 
@@ -95,7 +95,7 @@
 
   function traces(limits) {
     // A line alone would show nothing of a level that lasts one period.
-    const dashes = { mode: "lines+markers", marker: { symbol: "square", size: 4 } };
+    const dashes = { mode: "lines+markers", marker: { symbol: "line-ew-open", size: 9, line: { width: 3.5 } } };
     const behind = signal.threshold
       ? [plot.line("Threshold", x, signal.threshold, "trend", { dash: "dash", shape: "hvh" })]
       : [
@@ -164,7 +164,7 @@
 
   function open({ points }) {
     const time = data.times[points[0].pointIndex];
-    location.assign(withView(`${source.dataset.series}?${new URLSearchParams({ time })}`));
+    page.open(withView(`${source.dataset.series}?${new URLSearchParams({ time })}`));
   }
 
   for (const button of card.querySelectorAll("button"))
