@@ -36,7 +36,8 @@ def test_this_project_has_sound_monitors_and_the_loaders_that_init_writes():
 
 
 def test_the_tasks_and_their_order(dag):
-    for_mats = {"baselines": {"publish"}} if dag.dag_id == "mats_daily" else {}
+    of_mats = dag.dag_id == "mats_daily"
+    for_mats = {"baselines": {"publish"}, "publish_plan": {"plan"}} if of_mats else {}
     detects = DETECTS - {"pretrained.detect"} if for_mats else DETECTS
     assert {task.task_id: task.upstream_task_ids for task in dag.tasks} == {
         "wait_for_data": set(),
@@ -56,6 +57,7 @@ def test_the_tasks_and_their_order(dag):
         "export": {"publish"},
         "prune": {"publish"},
         **for_mats,
+        **({"plan": {"baseline"}} if of_mats else {}),
         "watcher": {"data_health", "notify_slack", "notify_email", "export", "prune", *for_mats},
     }
 

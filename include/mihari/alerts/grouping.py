@@ -41,7 +41,7 @@ def group_stake(group: Sequence[Update]) -> float:
         )
         for one in group
     ]
-    return next((stake for stake, total in stakes if total), sum(stake for stake, _ in stakes))
+    return next((stake for stake, total in stakes if total and stake), sum(x for x, _ in stakes))
 
 
 def is_critical(group: Sequence[Update], monitor: Monitor) -> bool:

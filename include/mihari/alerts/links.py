@@ -18,6 +18,10 @@ def incident_path(monitor: str, incident: int) -> str:
     return f"/{PAGE}/monitors/{quote(monitor, safe='')}/incidents/{incident}"
 
 
+def plan_path(monitor: str) -> str:
+    return f"/{PAGE}/monitors/{quote(monitor, safe='')}/plan"
+
+
 def dag_path(monitor: str) -> str:
     return f"/dags/{quote(monitor, safe='')}_daily"
 

@@ -39,7 +39,8 @@ class Item:
     url: str | None = None
 
     def __str__(self) -> str:
-        return f"{self.name}: {self.text}" + (f" ({self.when})" if self.when else "")
+        line = f"{self.name}: {self.text}" if self.name else self.text
+        return line + (f" ({self.when})" if self.when else "")
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,8 @@ class Message:
     findings: tuple[Finding, ...] = ()
     listings: tuple[Listing, ...] = ()
     link: Link | None = None
+    # Whether its listings are what it is about, so that a channel shows as much of them as it can.
+    in_full: bool = False
 
     @property
     def title(self) -> str:

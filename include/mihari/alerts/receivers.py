@@ -15,6 +15,7 @@ from mihari.alerts.channels import Channel, Receipt, channel_named
 from mihari.alerts.message import Message
 from mihari.config.channels import CHANNELS, Route
 from mihari.config.monitor import Monitor
+from mihari.config.planning import WeeklySummary
 from mihari.config.section import Section
 from mihari.core.connections import Connections
 from mihari.core.groups import is_total
@@ -137,6 +138,20 @@ def pipeline_receivers(monitor: Monitor) -> list[Receiver]:
     return [one for name in CHANNELS for one in list_receivers(monitor, name) if one.hears_pipeline]
 
 
+def summary_receivers(monitor: Monitor, summary: WeeklySummary) -> list[Receiver]:
+    """List a summary's own channels, or without any the monitor's."""
+    if not summary.has_channel:
+        every = (one for name in CHANNELS for one in list_receivers(monitor, name))
+        return [one for one in every if one.hears_findings and not one.route]
+    return [
+        Receiver(monitor, channel_named(name), f"{name}:summary:{summary.name}", config)
+        for name in CHANNELS
+        if (config := getattr(summary, name))
+    ]
+
+
 def configured_receivers(monitor: Monitor) -> list[Receiver]:
-    """List the receivers of every channel, without the outbox."""
-    return [one for name in CHANNELS for one in list_receivers(monitor, name) if one.config]
+    """List the receivers of every channel and summary, without the outbox."""
+    found = [one for name in CHANNELS for one in list_receivers(monitor, name) if one.config]
+    addressed = (summary for summary in monitor.summaries if summary.has_channel)
+    return found + [one for summary in addressed for one in summary_receivers(monitor, summary)]

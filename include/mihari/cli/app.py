@@ -12,6 +12,7 @@ from mihari.cli.init import init
 from mihari.cli.labels import feedback, labels
 from mihari.cli.load import load
 from mihari.cli.read import read
+from mihari.cli.report import report
 from mihari.cli.run import run
 from mihari.cli.scan import scan
 from mihari.cli.serve import serve
@@ -31,6 +32,7 @@ app.command()(read)
 app.command()(load)
 app.command()(run)
 app.command()(scan)
+app.command()(report)
 app.command()(serve)
 app.command()(evaluate)
 app.command()(drill)

@@ -100,6 +100,7 @@ def _checks(monitor: Monitor, settings: Settings, now: datetime) -> Iterator[tup
     from mihari.baseline.calendar import public_holidays
     from mihari.orchestration.connections import AirflowConnections
     from mihari.orchestration.schedule import checked_schedule
+    from mihari.sources.budgets import check_budgets
     from mihari.sources.events import read_events
     from mihari.sources.labels import check_label_table
     from mihari.sources.rows import SeriesLabels, check_source
@@ -132,6 +133,8 @@ def _checks(monitor: Monitor, settings: Settings, now: datetime) -> Iterator[tup
     yield "source", partial(check_source, monitor, today, settings, connections, seen)
     for route in monitor.alerts.routes if seen else ():
         yield "route", partial(_check_route, route, seen)
+    if monitor.plan == "pacing":
+        yield "budgets", partial(check_budgets, monitor, today, seen, settings, connections)
     if monitor.wait.query:
         yield "wait", check_wait
     if monitor.mats.file:

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from mihari.cli import file_options as options
+from mihari.cli import plan_options
 from mihari.cli.output import output_folder, overview, progress
 from mihari.config.events import EventList
 from mihari.config.monitor import Monitor
@@ -48,6 +49,9 @@ def scan(
             "--group-by", metavar="COLUMN", help="Also judge the total of each of its values."
         ),
     ] = None,
+    budget: plan_options.BudgetOption = None,
+    budgets: plan_options.BudgetsOption = None,
+    mats: plan_options.MatsOption = None,
     column: options.ColumnOption = None,
     date_order: options.DateOrderOption = None,
     decimal: options.DecimalOption = None,
@@ -61,11 +65,14 @@ def scan(
     monitor = monitor.model_copy(
         update={"holidays": holidays, "currency": currency, "group_by": group_by or []}
     )
-    if (currency or group_by) and "group_by" not in monitor.layout.keys:
-        raise MihariError(f"--currency and --group-by are not for {kind}; remove them")
+    for key, value in {"currency": currency, "group_by": group_by}.items():
+        if value and key not in monitor.layout.keys:
+            raise MihariError(f"--{key.replace('_', '-')} is not for {kind}; remove it")
+    monitor = plan_options.with_plan(monitor, budget, budgets, mats)
     reading = options.reading_from(column, date_order, decimal, unit, written_in, header, sheet)
 
     from mihari.alerts.channels.email import MAX_SHOWN
+    from mihari.alerts.plan_replay import replay_plan
     from mihari.alerts.replay import findings_table, replay_mornings
     from mihari.baseline.listed_events import find_series
     from mihari.core.spreadsheet import write_csv
@@ -92,6 +99,9 @@ def scan(
         write_csv(findings_table(mornings), folder / "findings.csv")
         dated = [(trouble.day, trouble.message(monitor)) for trouble in scanner.troubles]
         dated += [(morning.day, morning.message) for morning in mornings]
+        if (plan := scanner.plan()) is not None:
+            dated += replay_plan(monitor, Settings.at(out), plan)
+            write_csv(plan, folder / f"{monitor.plan}.csv")
         texts = (one.as_text(shown=MAX_SHOWN) for _, one in sorted(dated, key=itemgetter(0)))
         (folder / "messages.txt").write_text("\n\n".join(texts), encoding="utf-8")
         of_totals = judged["series"].astype(str).str.startswith(WHOLE)
@@ -100,7 +110,7 @@ def scan(
         write_csv(verdicts.drop(columns=unused, errors="ignore"), folder / "verdicts.csv")
         if of_totals.any():
             write_csv(judged[of_totals].drop(columns=unused[:2]), folder / "totals.csv")
-        report = render_scan_report(file.name, monitor, judged, mornings, scanner.bands)
+        report = render_scan_report(file.name, monitor, judged, mornings, scanner.bands, plan)
         (folder / "report.html").write_text(report, encoding="utf-8")
     print(overview(judged))
     if held := verdicts["held"].count():

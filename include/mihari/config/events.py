@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from mihari.config.section import LocalPath, Section, one_or_many, suggestion
-from mihari.config.source import Database, DateOrder
+from mihari.config.section import Section, one_or_many
+from mihari.config.source import DateOrder, RowList
 
 Outlook = Literal["busier", "quieter", "closed", "anything"]
 OUTLOOKS: tuple[Outlook, ...] = get_args(Outlook)
@@ -29,27 +29,11 @@ class Event(Section):
         return self
 
 
-class EventList(Database):
+class EventList(RowList):
     """Names a table, query or file with one event in each row."""
 
-    table: str | None = None
-    query: str | None = None
-    file: LocalPath | None = None
+    plain_columns = EVENT_COLUMNS
+
     # For the rows that do not say.
     expect: Outlook = "busier"
-    # Plain name to the list's own; [] takes none.
-    columns: dict[str, str | list[str]] = Field(default_factory=dict)
     date_order: DateOrder | None = None
-
-    @model_validator(mode="after")
-    def _one_place(self) -> Self:
-        if sum(map(bool, (self.table, self.query, self.file))) != 1:
-            raise ValueError("give exactly one of 'table', 'query' and 'file'")
-        if self.file and (self.connection or self.url):
-            raise ValueError("a 'file' takes no 'connection' or 'url'")
-        for plain, own in self.columns.items():
-            if plain not in EVENT_COLUMNS:
-                raise ValueError(f"columns: no {plain!r}; {suggestion(plain, EVENT_COLUMNS)}")
-            if isinstance(own, list) and len(own) > 1:
-                raise ValueError(f"columns: map {plain!r} to one column")
-        return self

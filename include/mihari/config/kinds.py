@@ -35,6 +35,8 @@ class Layout:
     # A column that tells series apart better than their names do.
     series_id: str | None = None
     numbers_optional: tuple[str, ...] = ()
+    # Columns that are kept as text where the source has them, since they help to judge the others.
+    context: tuple[str, ...] = ()
     # The monitor keys that other kinds may refuse.
     keys: tuple[str, ...] = ()
     grains: tuple[Grain, ...] = ("day",)
@@ -53,8 +55,7 @@ class Layout:
     def attributes(self) -> tuple[str, ...]:
         """List the text columns, besides `series`, with which raw rows may describe a series."""
         ids = ("series_id", "name") if self.series_id else ()
-        currency = ("currency",) if "currency" in self.keys else ()
-        return (*ids, *currency, *map(group_column, self.groups))
+        return (*ids, *self.context, *map(group_column, self.groups))
 
     @property
     def intraday(self) -> bool:

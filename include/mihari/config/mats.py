@@ -12,6 +12,8 @@ from pydantic import (
     NonNegativeFloat,
     PositiveFloat,
     ValidationError,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 
@@ -19,6 +21,8 @@ from mihari.config.section import LocalPath, Section, suggestion
 from mihari.errors import MihariError
 
 Words = Annotated[str, Field(min_length=1, max_length=200)]
+# Left out of the dump that versions a model, so that a new price causes no training.
+Unlearned = Annotated[float | None, Field(ge=0, lt=1e12, exclude=True)]
 
 
 class Mat(Section):
@@ -31,6 +35,27 @@ class Mat(Section):
     unit_weight_g: PositiveFloat | None = None
     # Such as "box", or "loaf/loaves" where the plural is irregular.
     unit_name: Words | None = None
+    # The empty container. Zero for stock that lies on the mat without one.
+    tare_g: Unlearned = None
+    price_per_kg: Unlearned = None
+    unit_price: Unlearned = None
+    # From ordering to delivery.
+    lead_days: Annotated[Unlearned, Field(le=180)] = None
+    # Of stock, without the container.
+    reorder_point_g: Unlearned = None
+
+    @field_validator("unit_price")
+    @classmethod
+    def _has_a_unit(cls, price: float | None, info: ValidationInfo) -> float | None:
+        if price is not None and not info.data.get("unit_weight_g"):
+            raise ValueError("give 'unit_weight_g' with it, or 'price_per_kg' instead")
+        return price
+
+    @property
+    def price_per_g(self) -> float | None:
+        if self.unit_price is not None and self.unit_weight_g:
+            return self.unit_price / self.unit_weight_g
+        return None if self.price_per_kg is None else self.price_per_kg / 1000
 
 
 _UNLISTED = Mat()
@@ -44,6 +69,12 @@ class Mats(Section):
     by_id: dict[str, Mat] = Field(default_factory=dict)
     # A CSV table of mats. It is read on first use, so never while a DAG file is parsed.
     file: LocalPath | None = None
+    # For the mats that have no lead time of their own.
+    lead_days: Annotated[Unlearned, Field(le=180)] = None
+    # How many days of stock should be left when an order arrives.
+    safety_days: float = Field(default=2, ge=0, le=60, exclude=True)
+    # Stock has stopped moving after so many days without use.
+    idle_days: int = Field(default=28, ge=2, le=150, exclude=True)
 
     @model_validator(mode="after")
     def _sizes_are_known(self) -> Self:
@@ -63,7 +94,7 @@ class Mats(Section):
                 raise MihariError(f"{place}: {problem}")
             mats[mat_id] = mat
         for mat_id, mat in self.by_id.items():
-            given = mat.model_dump(exclude_unset=True)
+            given = {key: getattr(mat, key) for key in mat.model_fields_set}
             mats[mat_id] = mats.get(mat_id, _UNLISTED).model_copy(update=given)
         return mats
 
@@ -76,6 +107,15 @@ class Mats(Section):
         if mat.error_g is not None:
             return mat.error_g
         return self.error_g_by_size.get(mat.size or "", self.error_g)
+
+    def lead_days_of(self, mat_id: str) -> float | None:
+        own = self.mat(mat_id).lead_days
+        return self.lead_days if own is None else own
+
+    @cached_property
+    def are_priced(self) -> bool:
+        """Whether any mat has a price, so that stakes are in money."""
+        return any(mat.price_per_g is not None for mat in self.table.values())
 
     def _unknown_size(self, mat_id: str, mat: Mat) -> str | None:
         if not self.error_g_by_size or not mat.size or mat.size in self.error_g_by_size:
@@ -122,7 +162,7 @@ def _parse_row(place: str, header: list[str], cells: list[str]) -> tuple[str, Ma
         return keys.pop("mat_id"), Mat.model_validate(keys)
     except ValidationError as error:
         first = error.errors()[0]
-        problem = f"{first['msg']} (got {first['input'][:50]!r})"
+        problem = f"{first['msg'].removeprefix('Value error, ')} (got {first['input'][:50]!r})"
         raise MihariError(f"{place}, column {first['loc'][0]!r}: {problem}") from None
 
 

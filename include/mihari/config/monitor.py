@@ -1,5 +1,7 @@
 """Defines one monitor: what it reads, how it judges and whom it tells."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
@@ -12,6 +14,7 @@ from mihari.config.judging import FAMILIES, Country, Family, Learning, Rule
 from mihari.config.kinds import KIND_NAMES, KindName, Layout, layout_of
 from mihari.config.labels import LabelTable
 from mihari.config.mats import Intraday, Mats
+from mihari.config.planning import Budget, BudgetList, WeeklySummary
 from mihari.config.section import one_or_many, suggestion
 from mihari.config.source import Destination, Source, Wait
 from mihari.core.days import Grain
@@ -52,6 +55,9 @@ class Monitor(Channels):
     destination: Destination | None = None
     labels: LabelTable | None = None
     alerts: Alerts = Alerts()
+    budgets: list[Budget] = Field(default_factory=list)
+    budgets_from: BudgetList | None = None
+    summaries: list[WeeklySummary] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
@@ -74,6 +80,19 @@ class Monitor(Channels):
                 raise ValueError(f"source.columns: {self.kind} have no column {plain!r}; {fix}")
         return self
 
+    @model_validator(mode="after")
+    def _budgets_and_summaries_are_distinct(self) -> Self:
+        for budget in self.budgets:
+            budget.check_group("budgets", self.group_columns)
+        for summary in self.summaries:
+            summary.check_group("summaries", self.group_columns)
+        # A budget is written as its owner and month.
+        for written in _repeated(map(str, self.budgets)):
+            raise ValueError(f"budgets: {written} is given twice; remove one")
+        for name in _repeated(one.name for one in self.summaries):
+            raise ValueError(f"summaries: the name {name!r} is taken; give each summary its own")
+        return self
+
     @field_validator("families")
     @classmethod
     def _each_once(cls, named: tuple[Family, ...], info: ValidationInfo) -> tuple[Family, ...]:
@@ -93,6 +112,13 @@ class Monitor(Channels):
         """The names by which its series are grouped."""
         return ["site"] if "mats" in self.layout.keys else self.group_by
 
+    @property
+    def plan(self) -> Literal["pacing", "stock"] | None:
+        """What it looks ahead to: the month's spend if it has budgets, or the stock on its mats."""
+        if self.budgets or self.budgets_from:
+            return "pacing"
+        return "stock" if "mats" in self.layout.keys else None
+
     def name_of(self, series: str) -> str:
         """Return what people call a series: a mat's name in the table of mats, or else its key."""
         return self.mats.mat(series).name or series
@@ -100,3 +126,7 @@ class Monitor(Channels):
     def site_of(self, series: str) -> str | None:
         """Return the site that a series belongs to, if it has one."""
         return self.mats.mat(series).site
+
+
+def _repeated(texts: Iterable[str]) -> list[str]:
+    return [text for text, count in Counter(texts).items() if count > 1]

@@ -1,11 +1,11 @@
 """Defines where a monitor reads from and writes to."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, SecretStr, model_validator
 
-from mihari.config.section import ConnectionId, LocalPath, Section
+from mihari.config.section import ConnectionId, LocalPath, Section, suggestion
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal["point", "comma"]
@@ -27,6 +27,31 @@ class Database(Section):
     def _one_database(self) -> Self:
         if self.connection and self.url:
             raise ValueError("give either 'connection' or 'url', not both")
+        return self
+
+
+class RowList(Database):
+    """Names a table, query or file whose rows are a list, such as of events or budgets."""
+
+    plain_columns: ClassVar[tuple[str, ...]]
+
+    table: str | None = None
+    query: str | None = None
+    file: LocalPath | None = None
+    # Plain name to the list's own; [] takes none.
+    columns: dict[str, str | list[str]] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if sum(map(bool, (self.table, self.query, self.file))) != 1:
+            raise ValueError("give exactly one of 'table', 'query' and 'file'")
+        if self.file and (self.connection or self.url):
+            raise ValueError("a 'file' takes no 'connection' or 'url'")
+        for plain, own in self.columns.items():
+            if plain not in self.plain_columns:
+                raise ValueError(f"columns: no {plain!r}; {suggestion(plain, self.plain_columns)}")
+            if isinstance(own, list) and len(own) > 1:
+                raise ValueError(f"columns: map {plain!r} to one column")
         return self
 
 

@@ -64,7 +64,7 @@ class Departure:
 
 
 class Stake(NamedTuple):
-    # Comparable within a monitor: money for ads, grams for mats.
+    # Comparable within a monitor: money, or grams for mats that have no prices.
     amount: float = np.nan
     words: str | None = None
     # The part of it that falls in the last period, where that is not all of it.
@@ -235,6 +235,8 @@ class KindSpec:
     explain: Callable[[dict[str, Departure], Subject, str | None], Explanation]
     # A signal's departure in the unit of stakes, positive for a rise.
     stake: Callable[[str, dict[str, Departure]], float] = lambda signal, departures: np.nan
+    # What multiplies that for one series, such as the price of its stock.
+    stake_rate: Callable[[Monitor, str], float] = lambda monitor, series: 1.0
     # A quantity's value as messages write it for a series, with its unit.
     written: Callable[[str, float, Monitor, str], str] = lambda name, value, monitor, series: (
         number(value, 4)
@@ -249,6 +251,8 @@ class KindSpec:
     # By reason code, and by the name of each of `faults`.
     reasons: dict[str, Reason]
     quantities: dict[str, Quantity]
+    # Those that a summary and the overview add up. By default, the first signal.
+    headline: tuple[str, ...] = ()
     # By reason: the sentence for many series at once. Reasons that share one are counted together.
     causes: dict[str, Phrase] = field(default_factory=dict)
 

@@ -19,6 +19,7 @@ from mihari.kinds.spec import series_name
 from mihari.reports.band_chart import DETAILED_PERIODS, band_chart
 from mihari.reports.evidence import Evidence, SeriesEvidence, money_signals
 from mihari.reports.figures import inline_svg
+from mihari.reports.plan_panels import scanned_plan
 from mihari.reports.render import render_page
 
 SHOWN_FINDINGS = 10
@@ -77,6 +78,7 @@ def render_scan_report(
     judged: pd.DataFrame,
     mornings: Sequence[Morning],
     bands_for: Callable[[list[str]], pd.DataFrame],
+    plan: pd.DataFrame | None = None,
 ) -> str:
     """Render the report from the verdicts of series and totals, and the messages about them.
 
@@ -95,6 +97,7 @@ def render_scan_report(
         "scan.html",
         title=heading,
         language=monitor.language,
+        plan=None if plan is None else scanned_plan(plan, monitor),
         whole_name=series_name(monitor, WHOLE),
         whole_charts=_whole_charts(series[WHOLE]) if whole else [],
         findings=[(one, _finding_chart(one, series[one.alert.series])) for one in findings],

@@ -127,6 +127,7 @@ class Describer:
         }
         direction = np.sign(baselines.kind.stake(signal, found.departures))
         own_stake = direction * baselines.kind.stake(signal, {k: v for k, v in own.items() if v})
+        own_stake *= baselines.kind.stake_rate(subject.monitor, subject.series)
         values = {
             "reason": reason,
             "signal": signal,

@@ -134,6 +134,8 @@ class Cleaner:
         if "currency" in self.columns.taken:
             codes = without(read_key(self._cells(chunk, "currency")), spellings.BLANKS)
             rows["currency"] = in_capitals(codes)
+        if "daily_budget" in self.columns.taken:
+            rows["daily_budget"] = read_key(self._cells(chunk, "daily_budget"))
         if segmented:
             rows["segment"] = self._segments(chunk)
         # An ad row of blanks is a day of zeros, but a blank reading is no reading.

@@ -231,6 +231,8 @@ def _ad_context(columns: Columns, reading: Reading) -> dict[str, list[int]]:
         return _best_spelled(header, COLUMNS[plain])[:1]
 
     found = {"currency": find("currency"), "deleted": find("deleted")}
+    if find("daily_budget") != columns.positions("cost"):
+        found["daily_budget"] = find("daily_budget")
     if columns.is_spelled(layout.time, spellings.PERIOD_STARTS):
         found["period_end"] = find("period_end") or _best_spelled(header, ["End date"])[:1]
     if "conversions" not in reading.columns and columns.is_spelled(

@@ -46,6 +46,7 @@ class SeriesLabels(NamedTuple):
     series: str
     name: str
     groups: str | None
+    id: str = ""
 
 
 def read_rows(
@@ -186,7 +187,7 @@ def _labels(monitor: Monitor, rows: pd.DataFrame) -> Iterator[SeriesLabels]:
         if site := monitor.site_of(series):
             groups["site"] = site
         name = row.get("name") or monitor.name_of(series)
-        yield SeriesLabels(series, name, encode_groups(groups))
+        yield SeriesLabels(series, name, encode_groups(groups), row.get("series_id") or "")
 
 
 @contextmanager

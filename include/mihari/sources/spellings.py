@@ -95,6 +95,9 @@ COLUMNS: dict[str, tuple[str, ...]] = {
     # Of a list of events.
     "from": ("from", "first", "first_day", "start", "start_date", "day", "date", "開始日", "日付"),
     "to": ("to", "last", "last_day", "end", "end_date", "until", "終了日"),
+    # Of a list of budgets.
+    "month": ("month", "月", "年月"),
+    "amount": ("amount", "Monthly budget", "budget", "予算", "金額"),
     # The series of a report that has no campaigns.
     "below_campaign": (
         "Ad set name", "Ad group", "Ad group name", "広告セット名", "広告グループ",
@@ -108,6 +111,10 @@ COLUMNS: dict[str, tuple[str, ...]] = {
         "Currency code", "Currency", "customer.currency_code", "account_currency",
         "通貨コード", "通貨", "Código da moeda", "Código de moneda", "Währungscode",
         "Code de la devise",
+    ),
+    "daily_budget": (
+        "Daily budget", "campaign_budget_amount", "campaign_budget.amount_micros", "Budget amount",
+        "Campaign budget", "Budget", "1日の予算", "日予算", "予算", "Orçamento", "Presupuesto",
     ),
     "day": ("date", "day", "日付"),
     "period_end": (

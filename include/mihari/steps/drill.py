@@ -43,6 +43,7 @@ class Drill:
             workspace=Workspace(run.monitor),
             models=MemoryModelStore(run.job.models),
             last_banded_day=None,
+            read_budgets=list,
         )
         return cls(job, lag_allowance(run))
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from mihari.baseline.batches import SeriesIndex
 from mihari.config.monitor import Monitor
+from mihari.config.planning import Budget
 from mihari.core.days import BLOCK_DAYS, DayRange
 from mihari.core.panel import Panel
 from mihari.scoring.totals import TotalMove
@@ -35,6 +36,8 @@ class Job:
     read_feedback: Callable[[], pd.DataFrame | None] = lambda: None
     # Gives the last day before the job's that has stored bands. None where bands are not stored.
     last_banded_day: Callable[[], date | None] | None = None
+    # Gives the budgets of the monitor's list too. Only `plan` calls it.
+    read_budgets: Callable[[], list[Budget]] | None = None
 
     @classmethod
     def in_memory(cls, index: SeriesIndex, days: DayRange) -> Self:
@@ -44,6 +47,10 @@ class Job:
     @property
     def blocks(self) -> list[DayRange]:
         return list(self.days.split(BLOCK_DAYS))
+
+    @cached_property
+    def budgets(self) -> list[Budget]:
+        return self.read_budgets() if self.read_budgets else self.monitor.budgets
 
     @cached_property
     def training_sets(self) -> dict[date, TrainingSet | None]:

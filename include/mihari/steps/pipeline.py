@@ -77,6 +77,7 @@ def batch_tasks(monitor: Monitor) -> list[Task]:
         Task("baseline", baseline, "batch", ("extract",)),
         *detects,
         Task("decide", decide, "batch", upstream, tolerant=True),
+        *([Task("plan", plan, "batch", ("baseline",))] if monitor.plan else []),
     ]
 
 
@@ -98,7 +99,16 @@ def output_tasks(monitor: Monitor) -> list[Task]:
     health = Task("data_health", data_health, "run", ("extract",), timeout_minutes=15)
     exporting = Task("export", export, "run", after)
     pruning = Task("prune", prune, "run", after)
-    return [health, publishing, *notifications, exporting, *intraday, pruning]
+    planning = _plan_tasks(monitor)
+    return [health, publishing, *notifications, *planning, exporting, *intraday, pruning]
+
+
+def _plan_tasks(monitor: Monitor) -> list[Task]:
+    """List the tasks that tell of budgets, stock and weeks. No alert waits for any of them."""
+    tasks = [Task("publish_plan", publish_plan, "run", ("plan",))] if monitor.plan else []
+    upstream = ("publish", *(task.id for task in tasks))
+    summarising = Task("summary", summary, "run", upstream, timeout_minutes=15)
+    return [*tasks, summarising] if monitor.summaries else tasks
 
 
 def all_tasks(monitor: Monitor) -> list[Task]:
@@ -236,6 +246,39 @@ def notify(run: Run, now: datetime, channel: str) -> object:
     from mihari.steps.notify import notify
 
     return notify(run, channel, now)
+
+
+def plan(job: Job, batch: Batch) -> None:
+    """Projects the month's spend against each budget, or works out each mat's days of cover.
+
+    **If it fails:** no verdict or alert is affected. The log names the list of budgets if that is
+    at fault. Confirm with `mihari check`, then clear this task with those downstream.
+    """
+    from mihari.steps.plan import plan
+
+    plan(job, batch)
+
+
+def publish_plan(run: Run, now: datetime) -> object:
+    """Stores the pacing or stock, then tells each channel what is new. Backfills send nothing.
+
+    **If it fails:** no verdict or alert is affected. Check the channels with `mihari check`, then
+    clear this task, or leave it to the next run, which sends whatever still holds.
+    """
+    from mihari.steps.publish_plan import publish_plan
+
+    return publish_plan(run, now)
+
+
+def summary(run: Run, now: datetime) -> object:
+    """Sends each weekly summary once its week is judged. Backfills send nothing.
+
+    **If it fails:** no verdict or alert is affected. Check the channels with `mihari check`, then
+    clear this task, or leave the summary to the next run.
+    """
+    from mihari.steps.summary import send_summaries
+
+    return send_summaries(run, now)
 
 
 def hourly_baselines(run: Run, now: datetime) -> None:

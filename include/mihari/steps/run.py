@@ -81,6 +81,7 @@ class Run:
     def job(self) -> "Job":
         """The judging steps' view of this run. Only they pay for its imports."""
         from mihari.baseline.batches import SeriesIndex
+        from mihari.sources.budgets import budgets_of
         from mihari.sources.events import events_of
         from mihari.steps.job import Job
         from mihari.steps.labels import every_label, feedback_of, known_labels
@@ -126,4 +127,5 @@ class Run:
             read_labels=cache(read_labels),
             read_feedback=cache(lambda: feedback_of(monitor, self.settings)),
             last_banded_day=last_banded_day,
+            read_budgets=lambda: budgets_of(monitor, self.settings, self.connections),
         )

@@ -15,6 +15,7 @@ from mihari.kinds.spec import kind_of
 from mihari.scoring.bands import band_frame
 from mihari.steps.extract import assumed_lag_allowance, extract_panels
 from mihari.steps.job import Job
+from mihari.steps.plan import plan_frames
 from mihari.steps.runner import Runner
 
 # Charts show at least this many days, however few were judged.
@@ -53,6 +54,11 @@ class Scan:
         verdicts = self.job.verdicts()
         wanted = verdicts[verdicts["time"].isin(self._times)]
         return wanted.sort_values(["series", "day"], kind="stable")
+
+    def plan(self) -> pd.DataFrame | None:
+        """Return the paces or covers of the judged days, if there are any."""
+        frames = list(plan_frames(self.job)) if self.job.monitor.plan else []
+        return pd.concat(frames).sort_values(["series", "day"]) if frames else None
 
     def bands(self, series: list[str]) -> pd.DataFrame:
         """Compute the bands of a few series and totals for charts. All would not fit in memory."""

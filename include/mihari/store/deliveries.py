@@ -12,7 +12,7 @@ from datetime import date, datetime
 from typing import Literal, NamedTuple
 
 import pandas as pd
-from sqlalchemy import ColumnElement, Connection, Table, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, func, or_, select
 
 from mihari.core.days import DayRange
 from mihari.incidents.alert import Alert
@@ -80,6 +80,13 @@ class DeliveryLog:
 
     def on(self, connection: Connection, day: date) -> list[DeliveryRecord]:
         query = select(*_RECORD_COLUMNS).where(self._own, deliveries.c.day == day)
+        return [DeliveryRecord(*row) for row in connection.execute(query)]
+
+    def since(self, connection: Connection, firsts: Mapping[str, date]) -> list[DeliveryRecord]:
+        """Read the records of some topics, each from its own first day on."""
+        column = deliveries.c
+        wanted = or_(*((column.topic == one) & (column.day >= day) for one, day in firsts.items()))
+        query = select(*_RECORD_COLUMNS).where(self._own, wanted)
         return [DeliveryRecord(*row) for row in connection.execute(query)]
 
     def by_incident(self, connection: Connection, since: date) -> dict[int, list[DeliveryRecord]]:

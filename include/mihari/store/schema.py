@@ -352,6 +352,45 @@ retries = Table(
 )
 
 
+def _plan_table(name: str, *own: Column[Any]) -> Table:
+    return Table(
+        name,
+        metadata,
+        Column("monitor", Name(64), nullable=False),
+        Column("series", Name(MAX_SERIES_LENGTH), nullable=False),
+        Column("day", Date, nullable=False),
+        Column("name", UnicodeText, nullable=False),
+        Column("groups", UnicodeText),
+        Column("status", Name(32), nullable=False),
+        *own,
+        PrimaryKeyConstraint("monitor", "day", "series"),
+        **_OPTIONS,
+    )
+
+
+pacing = _plan_table(
+    "mihari_pacing",
+    Column("budget", Double, nullable=False),
+    Column("spent", Double, nullable=False),
+    Column("unknown_days", Integer, nullable=False),
+    *(Column(name, Double) for name in ("projected", "low", "high")),
+    Column("runs_out", Date),
+    *(Column(name, Double) for name in ("expected_daily", "needed_daily")),
+)
+
+stock = _plan_table(
+    "mihari_stock",
+    Column("reason", Name(32)),
+    Column("stock", Double),
+    Column("tare_known", Boolean, nullable=False),
+    *(Column(name, Double) for name in ("value", "daily_use", "cover_days")),
+    Column("last_used", Date),
+    Column("idle_days", Integer, nullable=False),
+    *(Column(name, Date) for name in ("last_refill", "next_refill")),
+    *(Column(name, Double) for name in ("usual_refill", "usual_trough")),
+)
+
+
 def _ledger_table(name: str, *own: Column[Any]) -> Table:
     return Table(
         name,

@@ -13,7 +13,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from mihari.errors import MihariError
-from mihari.web import actions, details, downloads, lists, models_view
+from mihari.web import actions, details, downloads, lists, models_view, plans
 from mihari.web.host import Host, Visitor
 from mihari.web.templating import STATIC, paths_of, render
 
@@ -53,7 +53,7 @@ def create_app(host: Host) -> FastAPI:
     # A dependency of the app, so that no route can be added without it.
     app = FastAPI(dependencies=[Depends(admit)], openapi_url=None)
     app.state.host = host
-    for module in (lists, details, models_view, downloads, actions):
+    for module in (lists, plans, details, models_view, downloads, actions):
         app.include_router(module.router)
     app.mount("/static", StaticFiles(directory=STATIC))
     app.mount("/plotly", StaticFiles(directory=str(files("plotly") / "package_data")))

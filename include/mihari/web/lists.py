@@ -17,11 +17,13 @@ from mihari.store.results import read_day_counts
 from mihari.store.series import SeriesSearch, SeriesSummary
 from mihari.store.series_names import read_series_names
 from mihari.store.triage import IncidentFilter, ReviewedIncident, Triage
+from mihari.web.content.outlook import read_outlook
 from mihari.web.content.overview import Record
 from mihari.web.context import Context, MonitorReader, RequestContext, read_monitor
 from mihari.web.filters import Filters, Text, as_query, default_filter, with_titles
 from mihari.web.host import DagRun
 from mihari.web.paging import SIZE, PageNumber, Paging
+from mihari.web.templating import paths_of
 
 router = APIRouter()
 
@@ -69,7 +71,15 @@ def overview(context: Context, q: Text = "") -> HTMLResponse:
     wanted = default_filter(q)
     with context.results.database.reading() as connection:
         boards = [_board(context, connection, one, wanted, 1, _ON_THE_OVERVIEW) for one in monitors]
-    return context.page("overview.html", boards=boards, broken=broken, wanted=wanted)
+        paths = paths_of(context.request)
+        outlooks = {
+            one.monitor.name: read_outlook(connection, one.monitor, paths, freshest.day)
+            for one in boards
+            if (freshest := one.record.freshest) and not q
+        }
+    return context.page(
+        "overview.html", boards=boards, outlooks=outlooks, broken=broken, wanted=wanted
+    )
 
 
 @router.get("/monitors/{monitor}")

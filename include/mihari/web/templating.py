@@ -21,6 +21,7 @@ from mihari.kinds.spec import kind_of, series_name
 from mihari.reports.band_chart import signal_title, value_label
 from mihari.reports.incident_words import detector_names, ending_label, ending_sentence, stake_words
 from mihari.reports.model_words import model_purpose, model_title
+from mihari.reports.plan_panels import plan_title
 from mihari.web.paths import Paths
 
 STATIC = Path(__file__).with_name("static")
@@ -93,6 +94,7 @@ _TEMPLATES.tests.update(total=is_total)
 _TEMPLATES.filters.update(
     counted=counted,
     period=period,
+    plan_title=plan_title,
     moment=_moment,
     later=lambda day, days: day + timedelta(days),
     finding=title,

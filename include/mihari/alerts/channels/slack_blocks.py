@@ -10,6 +10,7 @@ from mihari.alerts.message import Finding, Link, Message, one_line
 SlackBlock = dict[str, Any]
 
 MAX_SHOWN = 10
+_MAX_IN_FULL = 40
 # Slack documents limits per block, but also refuses about 13,000 characters of blocks in all.
 _MAX_CHARACTERS = 12_000
 _MAX_BLOCKS = 50
@@ -20,7 +21,7 @@ _MARKS = {"critical": "🔴", "warning": "🟠"}
 
 
 def payload(message: Message) -> dict[str, Any]:
-    for shown in range(MAX_SHOWN, -1, -1):
+    for shown in range(_MAX_IN_FULL if message.in_full else MAX_SHOWN, -1, -1):
         blocks = list(_blocks(message, shown))
         size = len(json.dumps(blocks, ensure_ascii=False))
         if len(blocks) <= _MAX_BLOCKS and size <= _MAX_CHARACTERS:

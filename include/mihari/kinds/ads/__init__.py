@@ -25,6 +25,7 @@ LAYOUT = Layout(
     dated=True,
     lone_series="account",
     lone_with_other_columns=True,
-    keys=("currency", "group_by"),
+    context=("currency", "daily_budget"),
+    keys=("currency", "group_by", "budgets", "budgets_from"),
     pretrained=True,
 )

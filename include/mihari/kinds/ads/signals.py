@@ -11,6 +11,7 @@ from mihari.core.panel import CellIndex, Panel
 from mihari.core.periods import Periods
 from mihari.core.rolling import rolling_sum, trailing_means
 from mihari.core.signals import CalendarBounds, Signal, SignalSpec
+from mihari.kinds.ads.budget_changes import DAILY_BUDGET, measure_budgets
 from mihari.kinds.spec import Condition
 
 # Peers explain at most this much, so that a fault in the whole account still shows.
@@ -76,6 +77,8 @@ def measure(
         tracked = np.logical_or.accumulate(~np.isnan(total), axis=1)
         # A credit or a retraction can leave a day below zero; no count model allows that.
         panel.values[column] = np.where(active & tracked, np.fmax(total, 0), np.nan)
+    if DAILY_BUDGET in rows:
+        panel.values[DAILY_BUDGET] = measure_budgets(rows, cells)
     return panel
 
 

@@ -2,6 +2,7 @@
 
 from mihari.core.text import Phrase, money
 from mihari.kinds.ads import faults, lag, signals, totals, wording
+from mihari.kinds.ads.budget_changes import as_budget_change
 from mihari.kinds.spec import CostlyMove, KindSpec, Quantity, Reason
 
 # A load that is cut short can look just like a fall.
@@ -89,6 +90,16 @@ REASONS = {
         critical=True,
         theme="spend",
     ),
+    "budget_raised": Reason(
+        Phrase("Budget raised", "予算の増額"),
+        Phrase("that the new budget was meant", "意図した予算変更か"),
+        theme="spend",
+    ),
+    "budget_cut": Reason(
+        Phrase("Budget cut", "予算の減額"),
+        Phrase("that the new budget was meant", "意図した予算変更か"),
+        theme="delivery",
+    ),
     "stopped": Reason(
         Phrase("Delivery stopped", "配信の停止"),
         _DELIVERY,
@@ -147,12 +158,15 @@ SPEC = KindSpec(
     stake=wording.stake,
     quantity=signals.quantity,
     shown=signals.shown,
-    explain=wording.explain,
+    explain=lambda departures, subject, reason: as_budget_change(
+        wording.explain(departures, subject, reason), departures, subject
+    ),
     written=wording.written,
     past_limit=wording.past_limit,
     written_stake=lambda stake, monitor: money(stake, monitor.currency, monitor.language),
     several=Phrase("{n} campaigns", "{n}件のキャンペーン"),
     reasons=REASONS,
     quantities=QUANTITIES,
+    headline=("cost", "clicks", "conversions", "cpa", "conversion_value", "roas"),
     causes=wording.CAUSES,
 )

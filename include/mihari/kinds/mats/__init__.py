@@ -9,5 +9,5 @@ LAYOUT = Layout(
     lone_series="mat",
     numbers=("weight_g",),
     quantities=("use", "weight"),
-    keys=("mats", "intraday"),
+    keys=("mats", "intraday", "currency"),
 )

@@ -16,11 +16,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mihari.config.monitor import Monitor
-from mihari.core.arrays import Bools, Floats, kernel
+from mihari.core.arrays import Bools, Floats, earlier, kernel
 from mihari.core.days import DayRange, boundary
 from mihari.core.panel import CellIndex, Panel
 from mihari.core.periods import Periods, seconds
 from mihari.kinds.mats.changes import OFF_ERRORS
+from mihari.kinds.mats.emptying import at_tare
 from mihari.kinds.mats.overlap import overlapping_days
 from mihari.kinds.mats.readings import MatDays, Readings, mat_days, one_per_instant
 from mihari.kinds.mats.regrouping import mat_by_mat
@@ -76,6 +77,13 @@ def measure(
     values["refill"] = np.nan_to_num(values["refill"])
     errors = np.array([monitor.mats.error_of(mat) for mat in cells.series], dtype=float)
     values["error"] = errors[:, None] * np.ones(len(periods))
+    tares = np.array([monitor.mats.mat(mat).tare_g for mat in cells.series], dtype=float)
+    values["tare"] = tares[:, None] * np.ones(len(periods))
+    # A day spent empty says nothing of demand.
+    empty = at_tare(values)
+    unserved = empty & (earlier(empty.astype(float), 1) == 1) & (values["refill"] == 0)
+    unserved &= values["use"] == 0
+    values["use"][unserved] = values["coverage"][unserved] = np.nan
     return Panel(cells.series, periods, cells.count() > 0, values, arrived=arrived)
 
 

@@ -1,4 +1,4 @@
-"""Gives a mat's use as a signal, and the states offline and removed."""
+"""Gives a mat's use as a signal, and the states offline, removed and empty."""
 
 from dataclasses import replace
 from functools import partial
@@ -12,6 +12,7 @@ from mihari.core.periods import seconds
 from mihari.core.rolling import rolling_sum, trailing_means, trailing_quantile
 from mihari.core.signals import CalendarBounds, Signal, SignalSpec
 from mihari.core.text import Phrase
+from mihari.kinds.mats.emptying import at_tare, emptied
 from mihari.kinds.mats.wording import describe_offline, describe_removed, describe_zeroed
 from mihari.kinds.spec import Condition, TotalSpec
 
@@ -53,7 +54,16 @@ def _portion(use: Floats) -> Floats:
 
 def conditions(panel: Panel, may_close: Bools) -> list[Condition]:
     switched_off = Condition("closed", "no_data", ~panel.reported & may_close)
-    return [switched_off, _offline(panel, switched_off.holds), _removed(panel), _zeroed(panel)]
+    ran_out = emptied(panel)
+    stayed_empty = at_tare(panel.values) & np.isnan(panel.values["use"])
+    return [
+        switched_off,
+        _offline(panel, switched_off.holds),
+        _removed(panel, ran_out),
+        # It raises no alert, since the list of stock tells of it.
+        Condition("empty", "empty", ran_out | stayed_empty),
+        _zeroed(panel),
+    ]
 
 
 def _offline(panel: Panel, switched_off: Bools) -> Condition:
@@ -69,11 +79,11 @@ def _offline(panel: Panel, switched_off: Bools) -> Condition:
     return Condition("offline", "no_data", silent, news, partial(describe_offline, length))
 
 
-def _removed(panel: Panel) -> Condition:
+def _removed(panel: Panel, ran_out: Bools) -> Condition:
     """Mark a box that is still off at the end of a day, which is news once each time."""
     since = panel.values["off_since"]
     held = panel.values["held"]
-    off = ~np.isnan(since)
+    off = ~np.isnan(since) & ~ran_out
     new = off & (since >= seconds(panel.periods.edges)[:-1]) & ~np.isnan(held)
     return Condition("removed", "removed", off, new, describe_removed, yields=off)
 

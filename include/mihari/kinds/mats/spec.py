@@ -1,6 +1,6 @@
 """Declares the kind spec of weight mats, with the titles of its reasons and quantities."""
 
-from mihari.core.text import Phrase, grams
+from mihari.core.text import Phrase
 from mihari.kinds.mats import faults, reduction, returns, signals, wording
 from mihari.kinds.spec import KindSpec, Quantity, Reason
 
@@ -36,6 +36,7 @@ REASONS = {
         Phrase("Stock taken off the mat", "マットからの持ち出し"),
         Phrase("that the box was put back", "容器の戻し忘れ"),
     ),
+    "empty": Reason(Phrase("Out of stock", "在庫切れ")),
     "zeroed": Reason(
         Phrase("Scale zeroed under load", "載せたままのゼロ点設定"),
         Phrase("its zero, with the box off", "容器を降ろした状態でのゼロ点"),
@@ -66,7 +67,8 @@ SPEC = KindSpec(
     written=wording.written,
     past_limit=wording.past_limit,
     idle_stake=wording.idle_stake,
-    written_stake=lambda stake, monitor: grams(stake),
+    stake_rate=wording.stake_rate,
+    written_stake=wording.written_stake,
     several=Phrase("{n} mats", "マット{n}台"),
     reasons=REASONS,
     quantities=QUANTITIES,

@@ -8,7 +8,7 @@ import numpy as np
 from mihari.config.mats import Mat
 from mihari.config.monitor import Monitor
 from mihari.core.arrays import Floats
-from mihari.core.text import Language, Phrase, grams, number, over, percent_change, roughly
+from mihari.core.text import Language, Phrase, grams, money, number, over, percent_change, roughly
 from mihari.kinds.spec import Departure, Explanation, Stake, Subject
 
 _PHRASES = {
@@ -38,6 +38,7 @@ _PHRASES = {
     "idle": Phrase("{stock} sitting unused", "{stock}が滞留"),
     "unseen": Phrase("about {stock} of use unmeasured", "約{stock}分の使用が未計測"),
     "off": Phrase("{stock} not being weighed", "{stock}が計測されていません"),
+    "worth": Phrase("{stake}, worth about {money}", "{stake}（約{money}相当）"),
     "left": Phrase(
         "{stake}; at this rate, at most {days:day} of stock left",
         "{stake}、このペースでは在庫は最長{days}日分",
@@ -95,27 +96,27 @@ def explain(
     )
     gap = abs(use.amount - use.expected)
     if use.amount > use.expected:
-        words = subject.say(_PHRASES["more"], stock=_about(gap, subject))
-        stake = Stake(gap, _with_days_left(words, use.amount / use.periods, subject))
+        stake = _stake("more", _about(gap, subject), gap, subject)
+        stake = _with_days_left(stake, use.amount / use.periods, subject)
         return Explanation("excess", "use", summary, stake)
-    stake = Stake(gap, subject.say(_PHRASES["less"], stock=_about(gap, subject)))
+    stake = _stake("less", _about(gap, subject), gap, subject)
     return Explanation("under" if use.amount else "no_use", "use", summary, stake)
 
 
 def past_limit(name: str, value: float, limit: float, subject: Subject) -> tuple[str, Stake]:
     gap = abs(value - limit)
-    words = subject.say(_PHRASES["past limit"], stock=subject.written(name, gap))
+    stake = _stake("past limit", subject.written(name, gap), gap, subject)
     # Much use and little weight both mean that stock may run out.
     if (value > limit) == (name == "use"):
-        words = _with_days_left(words, value if name == "use" else _usual_use(subject), subject)
-    return subject.say(_PHRASES[name]), Stake(gap, words)
+        stake = _with_days_left(stake, value if name == "use" else _usual_use(subject), subject)
+    return subject.say(_PHRASES[name]), stake
 
 
 def idle_stake(subject: Subject) -> Stake:
-    (weight,) = subject.latest("weight")
-    if not weight > 0:
+    stock = _stock(subject)
+    if not stock > 0:
         return Stake()
-    return Stake(weight, subject.say(_PHRASES["idle"], stock=grams(weight)), own=0.0)
+    return _stake("idle", grams(stock), stock, subject)._replace(own=0.0)
 
 
 def describe_offline(lengths: Floats, subject: Subject) -> tuple[str, Stake]:
@@ -124,7 +125,7 @@ def describe_offline(lengths: Floats, subject: Subject) -> tuple[str, Stake]:
     unseen = days * _usual_use(subject)
     if not unseen > 0:
         return summary, Stake()
-    return summary, Stake(unseen, subject.say(_PHRASES["unseen"], stock=_about(unseen, subject)))
+    return summary, _stake("unseen", _about(unseen, subject), unseen, subject)
 
 
 def describe_removed(subject: Subject) -> tuple[str, Stake]:
@@ -132,7 +133,8 @@ def describe_removed(subject: Subject) -> tuple[str, Stake]:
     (held,) = subject.latest("held")
     lifted = datetime.fromtimestamp(since, subject.monitor.timezone)
     summary = subject.say(_PHRASES["removed"], time=lifted, held=grams(held))
-    return summary, Stake(held, subject.say(_PHRASES["off"], stock=grams(held)))
+    stock = max(held - _tare(subject), 0)
+    return summary, _stake("off", grams(stock), stock, subject)
 
 
 def describe_zeroed(subject: Subject) -> tuple[str, Stake]:
@@ -145,13 +147,48 @@ def _usual_use(subject: Subject) -> float:
     return float(np.nansum(use) / max(np.nansum(subject.latest("coverage", _USUAL_DAYS)), 1))
 
 
-def _with_days_left(words: str, daily: float, subject: Subject) -> str:
-    """Add the days of stock left: an upper bound, as the container's weight is unknown."""
+def _tare(subject: Subject) -> float:
+    return subject.monitor.mats.mat(subject.series).tare_g or 0.0
+
+
+def _stock(subject: Subject) -> float:
     (weight,) = subject.latest("weight")
-    if not 0 < weight < _FAR_OFF_DAYS * daily:
-        return words
-    phrase = _PHRASES["running out" if weight < daily else "left"]
-    return subject.say(phrase, stake=words, days=np.ceil(weight / daily))
+    return float(weight - _tare(subject))
+
+
+def _stake(phrase: str, stock: str, weight: float, subject: Subject) -> Stake:
+    """Put some grams at stake, and say what they are worth if the mat has a price."""
+    monitor = subject.monitor
+    words = subject.say(_PHRASES[phrase], stock=stock)
+    amount = weight * stake_rate(monitor, subject.series)
+    if monitor.mats.are_priced and amount > 0:
+        worth = written_stake(roughly(amount), monitor)
+        words = subject.say(_PHRASES["worth"], stake=words, money=worth)
+    return Stake(amount, words)
+
+
+def _with_days_left(stake: Stake, daily: float, subject: Subject) -> Stake:
+    """Add the days of stock left: an upper bound, as the container's weight may be unknown."""
+    stock = _stock(subject)
+    if not 0 < stock < _FAR_OFF_DAYS * daily:
+        return stake
+    phrase = _PHRASES["running out" if stock < daily else "left"]
+    return stake._replace(words=subject.say(phrase, stake=stake.words, days=np.ceil(stock / daily)))
+
+
+def stake_rate(monitor: Monitor, series: str) -> float:
+    """Return the stake of one gram: its price if mats have prices, and NaN if this one has none."""
+    if not monitor.mats.are_priced:
+        return 1.0
+    price = monitor.mats.mat(series).price_per_g
+    return np.nan if price is None else price
+
+
+def written_stake(stake: float, monitor: Monitor) -> str:
+    """Write a stake as money if mats have prices, and else as a weight."""
+    if monitor.mats.are_priced:
+        return money(stake, monitor.currency, monitor.language)
+    return grams(stake)
 
 
 def written(name: str, value: float, monitor: Monitor, series: str) -> str:
