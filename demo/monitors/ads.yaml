@@ -11,3 +11,11 @@ rules:
   - signal: cpa
     above: 1200
     series: ["Brand*"]
+
+budgets:
+  - amount: 3600000
+  - {campaign: Shopping feed, amount: 750000}
+  - {campaign: Brand search, amount: 500000}
+
+summaries:
+  - weekday: monday

@@ -22,6 +22,7 @@ from mihari.intraday.excess import DayForecast, between, excesses
 from mihari.intraday.hourly_baselines import HourlyBaselines
 from mihari.intraday.wording import Words
 from mihari.kinds.mats.changes import MOMENT
+from mihari.kinds.mats.emptying import is_last_draw
 from mihari.kinds.mats.readings import single_readings
 
 # A reading may be dated this many seconds ahead, since a mat's clock drifts.
@@ -31,7 +32,7 @@ CLOCK_DRIFT = 600
 class Running(NamedTuple):
     """Holds a mat's verdict as at its latest reading."""
 
-    # alert, ok, pending, lifted, removed, no_baseline or no_data
+    # alert, ok, pending, lifted, removed, empty, no_baseline or no_data
     status: str
     # Grams: in the window of an excess, or else in the day so far.
     observed: float | None = None
@@ -104,9 +105,12 @@ class _DayJudge:
         if not seen.latest >= start:
             return None
         words = Words(self.monitor, series, self.day)
-        removals = [words.removal(*spell) for spell in seen.overdue.tolist()]
-        refuted = [] if removals else ["removed"]
         forecast = self.forecasts.get(series)
+        busy_day = np.array(forecast.busiest[-1] if forecast else np.nan)
+        tare = np.array(self.monitor.mats.mat(series).tare_g, float)
+        ran_out = is_last_draw(seen.overdue[:, 2], busy_day, tare)
+        removals = [words.removal(*spell) for spell in seen.overdue[~ran_out].tolist()]
+        refuted = [] if removals else ["removed"]
         found = []
         expected = None
         if forecast:
@@ -118,7 +122,10 @@ class _DayJudge:
         outcome = IntradayResult(
             series, self.day, alerts, refuted, seen.first, seen.latest, seen.drop_times
         )
-        return self._running(seen, removals, found, expected), outcome
+        running = self._running(seen, removals, found, expected)
+        if running.status == "removed" and (tare == 0 or ran_out[-1:].any()):
+            running = running._replace(status="empty")
+        return running, outcome
 
     def _excess(self, words: Words, row: list[float], times: Floats, weights: Floats) -> Alert:
         start, end = (round(self.span[0] + hours * HOUR, 3) for hours in row[:2])
