@@ -53,17 +53,19 @@ def test_only_what_is_surely_far_from_its_budget_is_over_or_under():
     assert "ran out on" in describe_pace(found["spent"], monitor_of("ads"))
 
 
-def test_the_projection_knows_weekends_and_follows_a_change_or_a_stop():
+def test_the_projection_knows_weekends_and_follows_a_change_or_a_stop_but_no_spike():
     weekdays = np.where(dates().day_of_week < 5, 10_000, 2000)
     series = {
         "weekdays": weekdays,
         "doubled": ending(steady(10_000), *[20_000] * 6),
+        "spiked": ending(steady(10_000), 60_000),
         "ended": ending(steady(10_000), *[np.nan] * 40),
         **{f"other {n}": noisy(10_000, n) for n in range(5)},
     }
     found = paces(series, dict.fromkeys(series, 300_000))
     assert found["weekdays"].projected == pytest.approx(22 * 10_000 + 9 * 2000, rel=0.03)
     assert found["doubled"].projected == pytest.approx(9 * 10_000 + 22 * 20_000, rel=0.03)
+    assert found["spiked"].projected == pytest.approx(360_000, rel=0.03)
     assert (found["ended"].status, found["ended"].projected) == ("under", 0)
 
 

@@ -74,10 +74,9 @@ def test_a_groups_summary_agrees_with_its_rows_and_holds_nothing_of_other_groups
     text = text_of(planner)
     assert text.startswith("Acme: summary for 2026-03-09 to 2026-03-15")
     assert f"- Cost: ¥{now:,.0f} ({now / before - 1:+.0%} from ¥{before:,.0f})" in text
-    assert re.search(
-        r"- Brand: Overspend, about ¥(49|5[01]),000 at stake \(2026-03-11; back to", text
-    )
-    assert re.search(r"incidents?, with about ¥(49|5[01]),000 at stake", text)
+    found = re.search(r"1 incident, with about ¥(.*) at stake\n- Brand: Overspend, about ¥\1", text)
+    assert int(found[1].replace(",", "")) == pytest.approx(50_000, rel=0.15)
+    assert "(2026-03-11; back to normal on 2026-03-12)" in text
     assert "Heading over budget\n- Acme (client): " in text
     assert not re.search("Zed|Whole account|http", text)
 

@@ -13,9 +13,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from mihari.baseline.signal import Baseline
 from mihari.core.arrays import Floats, Ints, divide, earlier
+from mihari.core.rolling import trailing_quantile
 
 _WEEK = 7
 _RECENT_DAYS = 14
+# A change is no spike once the median of so many latest days shows it.
+_CONFIRMING_DAYS = 3
 # A holiday or an event takes its weekday's season from one of so many weeks before.
 _SEASON_WEEKS = 3
 
@@ -27,8 +30,8 @@ class Smoothing(NamedTuple):
     halflife: float
     # The share of the recent rate's pull that is left one day further ahead.
     persistence: float
-    # Whether a busy holiday or event counts as recent demand, or is taken to be over.
-    follows_events: bool
+    # Whether a single busy day, or a planned event, counts as recent demand or is taken to be over.
+    follows_spikes: bool
     # How many known days a series needs, if it has no level yet.
     least_days: int
 
@@ -54,7 +57,7 @@ class Forecast:
         for weeks in range(1, _SEASON_WEEKS + 1):
             season = _or_else(season, earlier(ordinary, _WEEK * weeks))
         season = np.nan_to_num(season, nan=1.0)
-        if smoothing.follows_events:
+        if smoothing.follows_spikes:
             scale = np.minimum(scale, season * exposure)
 
         known = ~np.isnan(amount * scale)
@@ -62,7 +65,12 @@ class Forecast:
         recent = divide(*(_filtered(np.where(known, x, 0), weights) for x in (amount, scale)))
         recent[_filtered(1.0 * known, np.ones(_RECENT_DAYS)) < smoothing.least_days] = np.nan
         level = _or_else(baseline.levels.level[rows], recent)
-        return cls(level, _or_else(recent, level), season, smoothing.persistence)
+        recent = _or_else(recent, level)
+        if not smoothing.follows_spikes:
+            rates = divide(amount, scale)
+            typical = trailing_quantile(np.pad(rates, ((0, 0), (0, 1))), 0.5, _CONFIRMING_DAYS, 1)
+            recent = np.median([recent, level, _or_else(typical, level)], axis=0)
+        return cls(level, recent, season, smoothing.persistence)
 
     @property
     def rate(self) -> Floats:

@@ -30,8 +30,8 @@ PaceStatus = Literal["over", "under", "leaning_over", "leaning_under", "on_track
 
 @dataclass(frozen=True)
 class PacingParameters:
-    # People change spend on purpose, so a change is taken to last.
-    smoothing = Smoothing(halflife=1, persistence=1, follows_events=False, least_days=1)
+    # People change spend on purpose, so a change that has held for two days is taken to last.
+    smoothing = Smoothing(halflife=1, persistence=1, follows_spikes=False, least_days=1)
     # The share of months that the range is meant to hold.
     coverage = 0.8
     # A projection is over from this multiple of its budget, and well under below this one. Either

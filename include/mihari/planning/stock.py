@@ -32,7 +32,7 @@ Shortage = Literal[
 @dataclass(frozen=True)
 class StockParameters:
     # A rush fades within a week or two, but while a promotion runs its stock is really leaving.
-    smoothing = Smoothing(halflife=2, persistence=0.85, follows_events=True, least_days=5)
+    smoothing = Smoothing(halflife=2, persistence=0.85, follows_spikes=True, least_days=5)
     # Cover is counted this far. Beyond, it goes on at the mean of those days.
     counted_days = 56
     # A mat is low with fewer days of cover than these: if its refill is overdue or not yet due,

@@ -13,8 +13,9 @@ from mihari.alerts.stock_words import stock_listings
 from mihari.config.monitor import Monitor
 from mihari.config.planning import WeeklySummary
 from mihari.core.days import DayRange
-from mihari.core.groups import is_total
+from mihari.core.groups import belongs_to, is_total
 from mihari.core.text import Phrase
+from mihari.incidents.incident import Incident
 from mihari.kinds.spec import kind_of, series_name
 from mihari.planning.pacing import Pace
 from mihari.planning.plans import STATUSES
@@ -49,7 +50,7 @@ _PHRASES = {
     "nothing found": Phrase("None was found.", "ありませんでした。"),
     "recovered": Phrase("back to normal on {day}", "{day} に正常化"),
     "new_level": Phrase("settled at a new level", "新しい水準に定着"),
-    "open": Phrase("not yet over on {day}", "{day} 時点で継続中"),
+    "open": Phrase("since {day}; still open at the period's end", "{day} から、期間末も継続中"),
     "stock": Phrase("Stock", "在庫"),
     "pacing": Phrase("Budgets", "予算"),
     "in stock": Phrase("Nothing needs ordering.", "発注が必要なものはありません。"),
@@ -57,6 +58,7 @@ _PHRASES = {
     "separator": Phrase("; ", "、"),
 }
 _NAMED_DAYS = 5
+_ECHOED_SHARE = 2 / 3
 # Most conversions arrive within so many days.
 _GROWING_DAYS = 7
 
@@ -134,7 +136,7 @@ class Summary:
             text.append(say(language, "stake", amount=amount))
         when = [self._span(DayRange(incident.first_day, min(incident.last_day, last)))]
         if incident.ended_day is None or incident.ended_day > last:
-            when.append(self._say("open", day=last))
+            when = [self._say("open", day=incident.first_day)]
         elif incident.ending in ("recovered", "new_level"):
             when.append(self._say(str(incident.ending), day=incident.ended_day))
         of_total = is_total(incident.series)
@@ -199,12 +201,29 @@ def summarise(results: Results, monitor: Monitor, wanted: WeeklySummary, days: D
         title=one_line(wanted.title or next(iter(wanted.group.values()), monitor.name), 80),
         total=total,
         totals=totals,
-        incidents=incidents_within(results, monitor.name, total, days),
+        incidents=_without_echoes(incidents_within(results, monitor.name, total, days), monitor),
         paces=[_in_language(one, monitor) for one in paces],
         covers=covers,
         has_stock=weighed is not None and weighed not in totals.missing_days,
         is_growing=late and (judged - days.last).days < _GROWING_DAYS,
     )
+
+
+def _without_echoes(found: list[CostedIncident], monitor: Monitor) -> list[CostedIncident]:
+    """Leave out a total's incident if those of its series at that time hold most of its stake."""
+    theme = kind_of(monitor.kind).theme
+
+    def is_echo(total: Incident, stake: float) -> bool:
+        behind = [
+            own
+            for one, own in found
+            if not is_total(one.series) and belongs_to(one.groups, total.series)
+            if theme(one.reason) == theme(total.reason)
+            if one.first_day <= total.last_day and total.first_day <= one.last_day
+        ]
+        return bool(behind) and sum(behind) >= _ECHOED_SHARE * stake
+
+    return [one for one in found if not (is_total(one.incident.series) and is_echo(*one))]
 
 
 def _in_language(pace: Pace, monitor: Monitor) -> Pace:
