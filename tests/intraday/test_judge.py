@@ -123,8 +123,8 @@ def test_findings_across_midnight_belong_to_one_day(judge):
 
 def test_the_last_of_stock_without_a_container_is_no_removal(judge):
     times = at("09").timestamp() + 3600.0 * np.arange(5)
-    running, outcome = judge.judge(FLOUR, times, np.array([700.0, 450, 200, 0, 0]))
-    assert (running.status, outcome.alerts) == ("empty", [])
+    running, outcomes = judge.judge(FLOUR, times, np.array([700.0, 450, 200, 0, 0]))
+    assert (running.status, [one.alerts for one in outcomes]) == ("empty", [[]])
 
 
 def test_a_box_that_went_before_today_or_was_never_seen_is_no_news(judge):
