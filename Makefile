@@ -15,6 +15,7 @@ WAREHOUSES := .servers/warehouses
 # Whole runs through Airflow, and whatever trains every model, would take `make test` past 5 minutes.
 LONG := tests/released tests/orchestration/test_runs.py tests/golden tests/money \
 	tests/scoring/test_combiner.py tests/training/test_pretrain.py \
+	tests/planning/test_messages.py tests/planning/test_summary.py \
 	$(addprefix tests/steps/test_,any_history.py catch_up.py delivery.py health.py pipeline.py train.py)
 PYTEST := $(ONE_THREAD) $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 EXPORT := $(UV) export --quiet --locked --no-dev $(EXTRAS) --no-emit-project --no-hashes --no-annotate

@@ -14,7 +14,7 @@ rules:
 
 budgets:
   - amount: 3600000
-  - {campaign: Shopping feed, amount: 750000}
+  - {campaign: Shopping feed, amount: 850000}
   - {campaign: Brand search, amount: 500000}
 
 summaries:

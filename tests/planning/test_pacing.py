@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mihari.alerts.pacing_words import describe_pace
@@ -143,3 +143,17 @@ def test_days_to_reach_agrees_with_counting_them_off(amount, daily):
         left = max(left - use, 0)
     [found] = days_to_reach(np.array([amount], float), np.array([daily], float))
     assert found == pytest.approx(np.inf if left else days)
+
+
+@settings(max_examples=15)
+@given(
+    st.lists(st.sampled_from([np.nan, 0, 1, 900, 1e4, 1e9]), max_size=45), st.sampled_from([0, 1e5])
+)
+def test_any_spend_gives_a_range_around_a_projection_that_is_at_least_what_was_spent(cost, budget):
+    rows = spending({"a": [*cost, 100]})
+    budgets = [{"amount": budget}, {"amount": budget, "campaign": "a"}]
+    for pace in rows_from(plan_of(rows, "ads", last=17, budgets=budgets), Pace):
+        assert (pace.projected is None) == (pace.status == "unknown")
+        if pace.projected is not None:
+            assert pace.spent - 1e-3 <= pace.low <= pace.projected <= pace.high
+        assert "nan" not in describe_pace(pace, monitor_of("ads"))

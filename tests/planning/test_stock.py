@@ -1,8 +1,12 @@
 """Days of cover, what is listed with and without settings, and stock that runs out."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from mihari.alerts.stock_words import describe_cover, explain_cover
 from mihari.planning.plans import rows_from
@@ -12,8 +16,8 @@ from tests.support.judging import day, judge, monitor_of
 from tests.support.plans import QUICK, ending_at, march, plan_of, shelf, steady, when_below
 
 
-def covers(*mats, **settings):
-    plan = plan_of(pd.concat(mats), "mats", mats=settings)
+def covers(*mats, **keys):
+    plan = plan_of(pd.concat(mats), "mats", mats=keys)
     return {one.series: one for one in rows_from(plan, Cover)}
 
 
@@ -31,18 +35,18 @@ def test_cover_counts_the_coming_weekdays_and_leaves_out_the_container():
 
 
 def test_a_mat_is_ordered_at_its_reorder_point_or_within_its_lead_time():
-    settings = {
+    keys = {
         "point": {"reorder_point_g": 9000, "tare_g": 0, "unit_weight_g": 500, "unit_name": "bag"},
         "slow": {"lead_days": 7},
         "quick": {},
     }
-    found = covers(*(ending_at(name, 8000) for name in settings), by_id=settings, lead_days=3)
+    found = covers(*(ending_at(name, 8000) for name in keys), by_id=keys, lead_days=3)
     assert {name: (one.status, one.reason) for name, one in found.items()} == {
         "point": ("order", "reorder_point"),
         "slow": ("order", "lead_time"),
         "quick": ("ok", None),
     }
-    monitor = monitor_of("mats", mats={"by_id": settings})
+    monitor = monitor_of("mats", mats={"by_id": keys})
     assert describe_cover(found["point"], monitor).startswith("16 bags left, about 8 days of use")
     assert explain_cover(found["point"], monitor) == "the reorder point is 18 bags"
     assert describe_cover(found["slow"], monitor).startswith(
@@ -111,9 +115,9 @@ def test_stock_without_a_container_runs_out_and_a_full_sack_that_vanishes_is_rem
     mats = {name: ending_at(name, -200) for name in ("bare", "declared", "boxed")}
     mats["taken"] = ending_at("taken", 9000)
     mats["taken"].loc[mats["taken"].index[-1], "weight_g"] = 0
-    settings = {"by_id": {"declared": {"tare_g": 0}, "boxed": {"tare_g": 200}}}
+    keys = {"by_id": {"declared": {"tare_g": 0}, "boxed": {"tare_g": 200}}}
     rows = pd.concat(mats.values())
-    verdicts = judge(rows, "mats", mats=settings, **QUICK).xs(day(0), level="time")
+    verdicts = judge(rows, "mats", mats=keys, **QUICK).xs(day(0), level="time")
     assert verdicts["reason"].to_dict() == {
         "bare": "empty",
         "declared": "empty",
@@ -121,15 +125,15 @@ def test_stock_without_a_container_runs_out_and_a_full_sack_that_vanishes_is_rem
         "taken": "removed",
     }
     assert not verdicts.loc[["bare", "declared"], "alert"].any()
-    assert covers(rows, **settings)["bare"].status == "out"
+    assert covers(rows, **keys)["bare"].status == "out"
 
 
 def test_days_spent_empty_are_no_fall_in_use_and_stay_empty_for_weeks():
     rows = pd.concat([ending_at("boxed", -20_000, tare=700), ending_at("bare", -20_300)])
-    settings = {"by_id": {"boxed": {"tare_g": 700}}}
-    verdicts = judge(rows, "mats", last=19, mats=settings, **QUICK)
+    keys = {"by_id": {"boxed": {"tare_g": 700}}}
+    verdicts = judge(rows, "mats", last=19, mats=keys, **QUICK)
     assert set(verdicts["status"]) == {"empty"}
-    assert covers(rows, **settings)["boxed"].daily_use == pytest.approx(1000, rel=0.1)
+    assert covers(rows, **keys)["boxed"].daily_use == pytest.approx(1000, rel=0.1)
 
 
 def test_with_prices_three_kilos_of_saffron_rank_above_ten_of_flour():
@@ -148,3 +152,19 @@ def test_with_prices_three_kilos_of_saffron_rank_above_ten_of_flour():
         )
     assert "more than usual, worth about ¥3,000" in alerts.loc["flour", "at_stake"]
     assert "¥" not in alerts.loc["unpriced", "at_stake"]
+
+
+@settings(max_examples=20)
+@given(
+    st.lists(st.sampled_from([np.nan, -8, 0, 30, 600, 610, 2000, 9000]), min_size=1, max_size=90),
+    st.sampled_from([None, 0, 600]),
+)
+def test_any_readings_give_a_cover_that_agrees_with_its_status_and_can_be_said(weights, tare):
+    times = pd.date_range(end="2026-03-15 20:00", periods=len(weights) + 1, freq="12h", tz="UTC")
+    rows = pd.DataFrame({"time": times, "series": "a", "weight_g": [5000, *weights]}).dropna()
+    keys = {"by_id": {"a": {"tare_g": tare, "price_per_kg": 1}}}
+    for cover in rows_from(plan_of(rows, "mats", last=8, mats=keys), Cover):
+        assert (cover.stock is None) == (cover.status == "unknown")
+        assert (cover.stock == 0) == (cover.status in ("out", "unused"))
+        assert (cover.reason is not None) == (cover.status in ("order", "low"))
+        assert not re.search("nan|None|inf|-\\d+ ", describe_cover(cover, monitor_of("mats")))

@@ -1,5 +1,6 @@
 """Put a budget's pace into words, in English and Japanese."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from mihari.alerts.message import Item, Listing, one_line
@@ -15,9 +16,11 @@ TITLES: dict[PaceStatus, Phrase] = {
     "on_track": Phrase("On track", "予算どおり"),
     "unknown": Phrase("No projection", "予測なし"),
 }
+_EXCEEDED = Phrase("Over budget", "予算超過")
 _HEADLINES = {
-    "over": Phrase("{n:budget} heading over", "予算超過の見込み {n}件"),
-    "under": Phrase("{n:budget} heading well under", "予算未達の見込み {n}件"),
+    _EXCEEDED: Phrase("{n:budget} exceeded", "予算超過 {n}件"),
+    TITLES["over"]: Phrase("{n:budget} heading over", "予算超過の見込み {n}件"),
+    TITLES["under"]: Phrase("{n:budget} heading well under", "予算未達の見込み {n}件"),
 }
 _PHRASES = {
     "spent": Phrase("{spent} of {budget} spent.", "予算{budget}のうち{spent}を消化。"),
@@ -45,11 +48,19 @@ _PHRASES = {
 }
 
 
+def title_of(pace: Pace) -> Phrase:
+    """Name a pace's status. A budget that is spent already is no longer heading anywhere."""
+    return _EXCEEDED if pace.status == "over" and pace.spent > pace.budget else TITLES[pace.status]
+
+
 def pacing_headline(paces: Sequence[Pace], monitor: Monitor) -> str:
     """Count the budgets that are over and under, and give their day."""
     language = monitor.language
-    counts = ((phrase, sum(one.status == s for one in paces)) for s, phrase in _HEADLINES.items())
-    what = _say("comma", monitor).join(phrase.say(language, n=n) for phrase, n in counts if n)
+    counts = Counter(map(title_of, paces))
+    parts = (
+        phrase.say(language, n=counts[one]) for one, phrase in _HEADLINES.items() if counts[one]
+    )
+    what = _say("comma", monitor).join(parts)
     return _say("as of", monitor, what=what, day=paces[0].day)
 
 
@@ -57,8 +68,8 @@ def pacing_listings(paces: Sequence[Pace], monitor: Monitor) -> list[Listing]:
     """List budgets under a heading for each status."""
     return [
         Listing(title.say(monitor.language), items)
-        for status, title in TITLES.items()
-        if (items := tuple(_item(one, monitor) for one in paces if one.status == status))
+        for title in (_EXCEEDED, *TITLES.values())
+        if (items := tuple(_item(one, monitor) for one in paces if title_of(one) == title))
     ]
 
 

@@ -83,6 +83,8 @@ def pace_budgets(baselines: Baselines, budgets: Sequence[Budget]) -> pd.DataFram
     """Pace the budgets of a batch's own series or totals on each day to be judged."""
     panel = baselines.panel
     known_by = _aliases(baselines)
+    present = {name for names in known_by for name in names}
+    budgets = [one for one in budgets if one.owner in present]
     owners = {one.owner for one in budgets}
     own = np.ones(len(panel.series), bool) if panel.own is None else panel.own
     rows = np.flatnonzero(own & [not owners.isdisjoint(names) for names in known_by])

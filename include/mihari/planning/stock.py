@@ -84,7 +84,7 @@ class Cover(NamedTuple):
 def cover_stock(baselines: Baselines) -> pd.DataFrame:
     """Describe the stock of a batch's own mats on each day to be judged."""
     rows = np.flatnonzero(baselines.listed.any(axis=1))
-    if baselines.panel.of_totals or not len(rows):
+    if not len(rows):
         return pd.DataFrame(columns=Cover._fields)
     mats = _Mats(baselines, rows)
     listed = baselines.listed[rows]

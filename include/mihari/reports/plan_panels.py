@@ -17,8 +17,8 @@ from mihari.reports.period_totals import PeriodTotals
 from mihari.reports.render import render_page
 
 _TONES = {"over": "bad", "out": "bad", "under": "warn", "order": "warn", "low": "warn"}
-# A full bar of stock, in days of cover.
-_FULL_DAYS = 14
+# A full bar of stock, in days of cover, unless delivery takes longer.
+_FULL_DAYS = 21
 # How many rows of its last day a scan's report shows.
 _SCANNED_ROWS = 30
 
@@ -114,7 +114,7 @@ def _budget_line(pace: Pace, monitor: Monitor) -> Line:
         name=pace.name,
         url=None,
         site=None,
-        status=pacing_words.TITLES[pace.status].say(monitor.language),
+        status=pacing_words.title_of(pace).say(monitor.language),
         tone=_TONES.get(pace.status, ""),
         text=pacing_words.describe_pace(pace, monitor),
         aside="",
@@ -126,8 +126,10 @@ def _stock_line(cover: Cover, monitor: Monitor) -> Line:
     gauge = None
     if cover.cover_days is not None and cover.status != "idle":
         lead = monitor.mats.lead_days_of(cover.series)
-        mark = None if lead is None else _percent(lead + monitor.mats.safety_days, _FULL_DAYS)
-        gauge = Gauge(filled=_percent(cover.cover_days, _FULL_DAYS), mark=mark)
+        ordered_at = 0 if lead is None else lead + monitor.mats.safety_days
+        width = max(_FULL_DAYS, 1.25 * ordered_at)
+        mark = _percent(ordered_at, width) or None
+        gauge = Gauge(filled=_percent(cover.cover_days, width), mark=mark)
     return Line(
         name=cover.name,
         url=None,

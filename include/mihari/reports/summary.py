@@ -50,7 +50,7 @@ _PHRASES = {
     "nothing found": Phrase("None was found.", "ありませんでした。"),
     "recovered": Phrase("back to normal on {day}", "{day} に正常化"),
     "new_level": Phrase("settled at a new level", "新しい水準に定着"),
-    "open": Phrase("since {day}; still open at the period's end", "{day} から、期間末も継続中"),
+    "open": Phrase("ongoing since {day}", "{day} から継続中"),
     "stock": Phrase("Stock", "在庫"),
     "pacing": Phrase("Budgets", "予算"),
     "in stock": Phrase("Nothing needs ordering.", "発注が必要なものはありません。"),

@@ -43,7 +43,6 @@ class Drill:
             workspace=Workspace(run.monitor),
             models=MemoryModelStore(run.job.models),
             last_banded_day=None,
-            read_budgets=list,
         )
         return cls(job, lag_allowance(run))
 
@@ -97,7 +96,7 @@ class Drill:
         self, backtest: Backtest, on_step: Callable[[str], None] = lambda step: None
     ) -> BacktestResult:
         """Judge the real series and their copies, as daily runs would have."""
-        job = replace(self.job, days=backtest.judged_days)
+        job = replace(self.job, days=backtest.judged_days, plans=False)
         extract_panels(job, lambda panel: backtest.add_copies(self.adjust(panel)))
         Runner(strict=True, on_step=on_step).judge(job)
         uncombined = [block for block in job.blocks if not load_models(job, block, "combiner")]

@@ -38,6 +38,8 @@ class Job:
     last_banded_day: Callable[[], date | None] | None = None
     # Gives the budgets of the monitor's list too. Only `plan` calls it.
     read_budgets: Callable[[], list[Budget]] | None = None
+    # Whether it looks ahead to budgets or stock. A drill's copies of series have neither.
+    plans: bool = True
 
     @classmethod
     def in_memory(cls, index: SeriesIndex, days: DayRange) -> Self:

@@ -13,14 +13,17 @@ from mihari.store.workspace import batch_file
 
 def plan(job: Job, batch: Batch) -> None:
     """Store a batch's paces or covers. One that can have none loads no baselines."""
+    job.workspace.put_frame(batch_file("plan", batch, "rows"), _rows(job, batch))
+
+
+def _rows(job: Job, batch: Batch) -> pd.DataFrame:
     of_totals = batch.number == TOTALS_BATCH
-    frame = pd.DataFrame()
-    if job.monitor.plan == "pacing":
-        if budgets := [one for one in job.budgets if (one.campaign is None) == of_totals]:
-            frame = pace_budgets(job.workspace.baselines(batch), budgets)
-    elif not of_totals:
-        frame = cover_stock(job.workspace.baselines(batch))
-    job.workspace.put_frame(batch_file("plan", batch, "rows"), frame)
+    if not job.plans:
+        return pd.DataFrame()
+    if job.monitor.plan == "stock":
+        return pd.DataFrame() if of_totals else cover_stock(job.workspace.baselines(batch))
+    budgets = [one for one in job.budgets if (one.campaign is None) == of_totals]
+    return pace_budgets(job.workspace.baselines(batch), budgets) if budgets else pd.DataFrame()
 
 
 def plan_frames(job: Job) -> Iterator[pd.DataFrame]:
