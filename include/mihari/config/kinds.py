@@ -4,6 +4,7 @@ A kind is a folder under `kinds/`. Its `__init__.py` holds its `LAYOUT` and impo
 library, since parsing a DAG reads it. Its `spec.py` holds the rest.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Literal, get_args
@@ -44,6 +45,8 @@ class Layout:
     pretrained: bool = False
     # The source's own columns that put series into groups. A monitor fills these in.
     groups: tuple[str, ...] = ()
+    # The columns that split a series into segments, if they are read. None takes all known ones.
+    dimensions: tuple[str, ...] | None = ()
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -66,6 +69,21 @@ class Layout:
 def group_column(name: str) -> str:
     """Name the column of raw rows that holds one of the monitor's `group_by` columns."""
     return f"group:{name}"
+
+
+def dimension_column(name: str) -> str:
+    """Name the column of raw rows that holds a dimension, such as the device."""
+    return f"dimension:{name}"
+
+
+def dimensions_among(columns: Iterable[str]) -> list[str]:
+    """List the dimensions that some columns of raw rows hold.
+
+    >>> dimensions_among(["cost", dimension_column("device")])
+    ['device']
+    """
+    prefix = dimension_column("")
+    return [name.removeprefix(prefix) for name in columns if name.startswith(prefix)]
 
 
 def layout_of(kind: KindName) -> Layout:

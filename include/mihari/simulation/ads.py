@@ -31,11 +31,15 @@ FAULT_KINDS = {
     "delivery_drop": FaultKind(0.15, 1, 4),
     "click_flood": FaultKind(4, 1, 2),
 }
-# These are planted only when asked for by name, so random faults also suit rows without revenue.
-_REVENUE_KINDS = {"value_lost": FaultKind(0, 1, 4)}
+# The added ones are planted only when asked for by name, so random faults also suit rows without revenue.
+ALL_KINDS = FAULT_KINDS | {
+    "conversion_drop": FaultKind(0.3, 1, 4),
+    "value_lost": FaultKind(0, 1, 4),
+}
 _TOUCHES = {
     "value_lost": ("conversion_value",),
     "tracking_break": ("conversions",),
+    "conversion_drop": ("conversions",),
     "overspend": ("impressions", "clicks", "cost", "conversions"),
     "cpc_spike": ("cost",),
     "delivery_drop": ("impressions", "clicks", "cost", "conversions"),
@@ -85,21 +89,20 @@ def simulate_ads(
     first day extends a shorter one. As on Google Ads, a row of zeros is left out.
     """
     names = [numbered(list(_CAMPAIGNS), index) for index in range(campaigns)]
-    kinds = FAULT_KINDS | _REVENUE_KINDS
-    given = [] if isinstance(faults, RandomFaults) else sized_faults(faults, names, kinds)
-    market = np.exp(_wander(_streams(seed, "")("market"), len(days), sigma=0.08, memory=0.7))
+    given = [] if isinstance(faults, RandomFaults) else sized_faults(faults, names, ALL_KINDS)
+    market = np.exp(wander(streams_of(seed, "")("market"), len(days), sigma=0.08, memory=0.7))
     frames = []
     planted = []
     for index, name in enumerate(names):
         campaign = list(_CAMPAIGNS.values())[index % len(_CAMPAIGNS)]
-        streams = _streams(seed, name)
+        streams = streams_of(seed, name)
         rows = _ordinary_days(campaign, days, market, streams).iloc[campaign.starts_after :]
         own = [fault for fault in given if fault.series == name]
         if isinstance(faults, RandomFaults):
             life = DayRange(days.first + timedelta(days=campaign.starts_after), days.last)
             own = draw_faults(streams("faults"), name, life, FAULT_KINDS, faults)
         for fault in own:
-            rows = _plant(fault, rows, streams)
+            rows = plant_fault(fault, rows, streams)
         frames.append(rows[rows["impressions"] > 0].assign(series=name))
         planted += own
     columns = ["time", "series", "impressions", "clicks", "cost", "conversions", "conversion_value"]
@@ -116,7 +119,7 @@ def as_of(rows: pd.DataFrame, extracted: date, half_life: float = 1.5) -> pd.Dat
     for name, days in rows.groupby("series", sort=False):
         whole = np.ceil(days["conversions"].to_numpy()).astype(int)
         day_of = np.repeat(np.arange(len(days)), whole)
-        waits = _streams(0, str(name))("lag").exponential(half_life / np.log(2), len(day_of))
+        waits = streams_of(0, str(name))("lag").exponential(half_life / np.log(2), len(day_of))
         ages = (pd.Timestamp(extracted) - days["time"]).dt.days.to_numpy()
         share = np.bincount(day_of, waits < ages[day_of], len(days)) / np.maximum(whole, 1)
         late = days.filter(["conversions", "conversion_value"]).mul(share, axis=0).round(2)
@@ -124,11 +127,12 @@ def as_of(rows: pd.DataFrame, extracted: date, half_life: float = 1.5) -> pd.Dat
     return pd.concat(frames, ignore_index=True)
 
 
-def _streams(seed: int, name: str) -> Streams:
+def streams_of(seed: int, name: str) -> Streams:
+    """Return the generators of one series."""
     return lambda quantity: np.random.default_rng([seed, *f"{name}/{quantity}".encode()])
 
 
-def _wander(rng: np.random.Generator, length: int, sigma: float, memory: float) -> Floats:
+def wander(rng: np.random.Generator, length: int, sigma: float, memory: float) -> Floats:
     """Draw a first-order autoregression whose standard deviation is `sigma`."""
     path = rng.normal(0, sigma, length)
     for day in range(1, length):
@@ -140,7 +144,7 @@ def _ordinary_days(
     campaign: _Campaign, days: DayRange, market: Floats, streams: Streams
 ) -> pd.DataFrame:
     def around(usual: float, quantity: str, drift: float, noise: float) -> Floats:
-        slow = _wander(streams(f"{quantity} drift"), len(days), drift, memory=0.985)
+        slow = wander(streams(f"{quantity} drift"), len(days), drift, memory=0.985)
         return usual * np.exp(slow + streams(f"{quantity} noise").normal(0, noise, len(days)))
 
     time = pd.date_range(days.first, days.last)
@@ -163,7 +167,8 @@ def _ordinary_days(
     return pd.DataFrame(numbers | outcomes, dtype=float).assign(time=time)
 
 
-def _plant(fault: Fault, rows: pd.DataFrame, streams: Streams) -> pd.DataFrame:
+def plant_fault(fault: Fault, rows: pd.DataFrame, streams: Streams) -> pd.DataFrame:
+    """Scale what a fault touches, in the rows of its days."""
     rows = rows.copy()
     hit = rows["time"].between(pd.Timestamp(fault.first), pd.Timestamp(fault.last))
     # Rounding at random keeps counts whole without biasing the small ones.
