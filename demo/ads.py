@@ -7,6 +7,7 @@ from demo.days import SIMULATED_DAYS, days_ending
 from mihari.config.monitor import Monitor
 from mihari.simulation.ads import simulate_ads
 from mihari.simulation.faults import Fault, Simulation
+from mihari.simulation.segments import SegmentFault, split_ads
 
 
 def simulate(monitor: Monitor, yesterday: date) -> Simulation:
@@ -18,7 +19,8 @@ def simulate(monitor: Monitor, yesterday: date) -> Simulation:
         Fault("Lookalike audiences", "click_flood", days(1, ago=7)),
         Fault("Brand search", "tracking_break", days(1)),
         Fault("Generic search", "cpc_spike", days(1)),
-        Fault("Retargeting", "overspend", days(1)),
         Fault("App installs", "delivery_drop", days(2)),
     ]
-    return simulate_ads(days(SIMULATED_DAYS), faults=faults)
+    one_segment = {"ad_group": "Kitchen", "device": "Mobile"}
+    overspend = SegmentFault("Retargeting", "overspend", days(1), size=9, segment=one_segment)
+    return split_ads(simulate_ads(days(SIMULATED_DAYS), faults=faults), [overspend])

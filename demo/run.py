@@ -87,8 +87,10 @@ def _report(monitor: Monitor, day: date, faults: Sequence[Fault]) -> int:
     alerts = verdicts[verdicts["alert"]].sort_values("score", ascending=False)
     summaries = dict(zip(alerts["series"], alerts["summary"], strict=True))
     print(f"\n{monitor.name}, {day}: alerts for {len(alerts)} of {len(verdicts)} series")
-    for series, summary in summaries.items():
-        print(f"  {series}: {summary}")
+    for alert in alerts.itertuples():
+        print(f"  {alert.series}: {alert.summary}")
+        if alert.segment:
+            print(f"    {alert.segment}")
     print("  Planted faults:")
     for fault in faults:
         outcome = "found" if fault.series in summaries else "MISSED"

@@ -51,7 +51,8 @@ def test_the_tasks_and_their_order(dag):
         "decide": {*detects, "train_combiner"},
         "gather": {"decide"},
         "data_health": {"extract"},
-        "publish": {"gather"},
+        **({} if for_mats else {"explain": {"gather"}}),
+        "publish": {"gather"} if for_mats else {"gather", "explain"},
         "notify_slack": {"publish"},
         "notify_email": {"publish"},
         "export": {"publish"},
@@ -65,7 +66,8 @@ def test_the_tasks_and_their_order(dag):
 def test_every_task_has_retries_a_timeout_docs_and_gives_way_in_a_backfill(dag):
     assert "Asia/Tokyo" in dag.doc_md
     for task in dag.tasks:
-        assert task.retries >= 2
+        # An alert would wait for each further try of `explain`.
+        assert task.retries == 0 if task.task_id == "explain" else task.retries >= 2
         assert timedelta(minutes=5) <= task.execution_timeout <= timedelta(hours=1)
         assert len(task.doc_md) > 80
         assert validate_and_load_priority_weight_strategy(task.weight_rule) == BackfillsLast()

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from mihari.baseline.batches import TOTALS_BATCH
+from mihari.config.kinds import dimension_column, dimensions_among
 from mihari.config.settings import Settings
 from mihari.orchestration.connections import AirflowConnections
 from mihari.steps.extract import extract
@@ -18,7 +19,9 @@ from tests.support.judging import monitor_of
 
 def write_rows(rows, kind, path):
     layout = monitor_of(kind).layout
-    rows.rename(columns={"time": layout.time, "series": layout.series}).to_csv(path, index=False)
+    titles = {dimension_column(name): name for name in dimensions_among(rows.columns)}
+    titles |= {"time": layout.time, "series": layout.series}
+    rows.rename(columns=titles).to_csv(path, index=False)
     return path
 
 

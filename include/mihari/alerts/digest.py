@@ -166,6 +166,8 @@ class MessageWriter:
         summary = alert.summary or title(reason, self.monitor)
         at_stake = one_line(alert.at_stake or "", 200)
         parts = self._parts(alert, alerts[1:]) if is_total(alert.series) else []
+        # A reminder repeats where the trouble is, but not its arithmetic.
+        causes = self._causes(alert._replace(why=None) if top.topic == "reminder" else alert)
         stake = self._amount(group_stake(group))
         if len(names) > 1 and not is_total(alert.series):
             [(reason, _)] = Counter(one.reason for one in alerts).most_common(1)
@@ -178,6 +180,7 @@ class MessageWriter:
             )
             at_stake = stake and self._say("in all", amount=stake)
             parts = self._parts(None, alerts)
+            causes = ()
         return Finding(
             title=self._title(group, reason),
             severity="critical" if is_critical(group, self.monitor) else "warning",
@@ -189,7 +192,21 @@ class MessageWriter:
             alert=alert,
             parts=tuple(parts),
             stake=stake and self._say("stake", amount=stake),
+            causes=causes,
         )
+
+    def _causes(self, alert: Alert) -> tuple[str, ...]:
+        lines = {"where": alert.segment, "why": alert.why}
+        return tuple(
+            self._say(phrase, text=one_line(text, 300)) for phrase, text in lines.items() if text
+        )
+
+    def _part(self, alert: Alert, total: Alert | None) -> str:
+        """Write a series' line. It names a segment unless its total's own line does."""
+        line = one_line(f"{one_line(alert.name or alert.series, 120)}: {alert.summary}", 300)
+        if not alert.segment or (total and total.segment):
+            return line
+        return self._say("part where", line=line, text=one_line(alert.segment, 200))
 
     def _is_same(self, one: Update) -> bool:
         theme = kind_of(self.monitor.kind).theme
@@ -220,10 +237,7 @@ class MessageWriter:
                 for one in drivers
             )
             lines.append(self._say("behind", names=self._say("comma").join(named)))
-        lines += [
-            one_line(f"{one_line(one.name or one.series, 120)}: {one.summary}", 300)
-            for one in alerts[:_PARTS]
-        ]
+        lines += [self._part(one, total) for one in alerts[:_PARTS]]
         if rest := [one_line(one.name or one.series, 60) for one in alerts[_PARTS:]]:
             lines.append(self._say("also behind", names=self._few(rest, _PARTS)))
         return lines

@@ -60,11 +60,14 @@ class Finding:
     parts: tuple[str, ...] = ()
     # What it costs in all, with its unit.
     stake: str = ""
+    # A line on its factors and one on its segments, where they add to the summary.
+    causes: tuple[str, ...] = ()
 
     @property
     def lines(self) -> list[str]:
         first = ": ".join(filter(None, [self.name, self.summary]))
-        return list(filter(None, [first, self.at_stake, *(f"• {part}" for part in self.parts)]))
+        parts = (f"• {part}" for part in self.parts)
+        return list(filter(None, [first, self.at_stake, *self.causes, *parts]))
 
     @property
     def small_print(self) -> str:

@@ -32,6 +32,8 @@ FINDINGS_COLUMNS = [
     "severity",
     "summary",
     "at_stake",
+    "why",
+    "segment",
 ]
 
 

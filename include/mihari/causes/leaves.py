@@ -156,7 +156,9 @@ def pearson_dispersion(amount: Floats, expected: Floats) -> float:
     fitted = expected * (amount.sum(axis=0) / expected.sum(axis=0))
     weights = amount.sum(axis=1)
     fitted *= (weights / fitted.sum(axis=1))[:, None]
-    squares = np.divide((amount - fitted) ** 2, fitted, out=np.zeros(fitted.shape), where=fitted > 0)
+    squares = np.divide(
+        (amount - fitted) ** 2, fitted, out=np.zeros(fitted.shape), where=fitted > 0
+    )
     shares = weights / weights.sum()
     freedom = (periods - 1) * (1 - shares @ shares)
     return float(shares @ squares.sum(axis=1) / freedom) if freedom > 0 else 0.0
@@ -191,6 +193,8 @@ def _shrunk_rates(leaves: Leaves, amount: Floats, exposure: Floats, unit: float)
     prior = _PRIOR_COUNTS * unit
     like = np.full(len(amount), amount.sum() / exposure.sum())
     for codes in leaves.codes.values():
-        effect = (np.bincount(codes, amount) + prior) / (np.bincount(codes, like * exposure) + prior)
+        effect = (np.bincount(codes, amount) + prior) / (
+            np.bincount(codes, like * exposure) + prior
+        )
         like *= effect[codes]
-    return like * (amount + prior) / (like * exposure + prior)
+    return np.asarray(like * (amount + prior) / (like * exposure + prior))

@@ -34,6 +34,8 @@ class SearchParameters:
     most_causes: int = 3
     # A bound on the chance that any segment stands out. Segments overlap, so it is far from met.
     significance: float = 0.2
+    # The same, where the leaves together are normal and so there may be nothing to explain.
+    quiet_significance: float = 0.01
     # Each added dimension must raise the log likelihood ratio by this share.
     dimension_charge: float = 0.03
     # A further cause must hold this share of the first one's change, and of its relative change.
@@ -154,7 +156,9 @@ def localise(
     whole = [one.cuboid.segment_of == one.cuboid.segment_of[one.inside.argmax()] for one in found]
     rest = ~np.any([np.zeros(len(due.amount), bool), *whole], axis=0)
     return Localisation(
-        causes=[describe(one.cuboid.dimensions, own) for one, own in zip(found, whole, strict=True)],
+        causes=[
+            describe(one.cuboid.dimensions, own) for one, own in zip(found, whole, strict=True)
+        ],
         rest=describe((), rest),
         rest_is_normal=search.is_normal(rest),
         even=not found and search.is_even(),
@@ -212,8 +216,8 @@ class _Search:
         best = None
         best_score = -np.inf
         for cuboid in self.cuboids:
-            amount = np.bincount(cuboid.segment_of, amounts)
-            expected = np.bincount(cuboid.segment_of, expecteds)
+            amount = np.bincount(cuboid.segment_of, amounts).astype(float)
+            expected = np.bincount(cuboid.segment_of, expecteds).astype(float)
             present = np.flatnonzero(expected)
             if len(present) < 2:
                 continue
@@ -256,7 +260,10 @@ class _Search:
         dispersion = due.floor + (max(own, due.dispersion) - due.floor) * growth
         # What was due is itself an estimate.
         dispersion *= 1 + min(amount, expected) / usual.sum()
-        critical = ndtri(_PARAMETERS.significance / candidate.tried)
+        chance = (
+            _PARAMETERS.quiet_significance if self.is_normal(left) else _PARAMETERS.significance
+        )
+        critical = ndtri(chance / candidate.tried)
         return bool(2 * candidate.gain / dispersion >= critical**2)
 
     def _widened(self, candidate: _Candidate, left: Bools) -> _Candidate:

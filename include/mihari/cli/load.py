@@ -40,7 +40,7 @@ def load(
     chosen = find_monitor(monitor) if monitor else _only_fit(file, kind, reading)
     if kind and kind != chosen.kind:
         raise MihariError(f"{chosen.name} is a monitor of {chosen.kind}, not {kind}; drop --kind")
-    rows = options.read_with_status(file, chosen.layout, chosen.timezone, reading)
+    rows = options.read_with_status(file, chosen.segment_layout, chosen.timezone, reading)
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         task = progress.add_task("Loading", total=1)

@@ -52,6 +52,14 @@ def scan(
     budget: plan_options.BudgetOption = None,
     budgets: plan_options.BudgetsOption = None,
     mats: plan_options.MatsOption = None,
+    dimension: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--dimension",
+            metavar="COLUMN",
+            help="Look for causes in its values. By default, in ad groups, devices and the like.",
+        ),
+    ] = None,
     column: options.ColumnOption = None,
     date_order: options.DateOrderOption = None,
     decimal: options.DecimalOption = None,
@@ -69,6 +77,9 @@ def scan(
         if value and key not in monitor.layout.keys:
             raise MihariError(f"--{key.replace('_', '-')} is not for {kind}; remove it")
     monitor = plan_options.with_plan(monitor, budget, budgets, mats)
+    if dimension and not monitor.layout.segmented:
+        raise MihariError(f"--dimension is not for {kind}; remove it")
+    monitor = monitor.model_copy(update={"dimensions": dimension or None})
     reading = options.reading_from(column, date_order, decimal, unit, written_in, header, sheet)
 
     from mihari.alerts.channels.email import MAX_SHOWN
@@ -78,9 +89,11 @@ def scan(
     from mihari.core.spreadsheet import write_csv
     from mihari.reports.scan import render_scan_report
     from mihari.sources.events import read_event_file
+    from mihari.steps.explain import explain_findings, file_segments
     from mihari.steps.scan import Scan
 
     reuse_memory()
+    segments = file_segments(file, monitor, reading) if monitor.layout.segmented else None
     listed = read_event_file(events, EventList(file=events)).refuse_problems() if events else None
     chunks = options.chunks_with_status(file, monitor.layout, monitor.timezone, reading)
     scanner = Scan(
@@ -95,6 +108,10 @@ def scan(
     with output_folder(out) as folder, progress(2 * len(scanner.job.blocks) + 1) as begin:
         judged = scanner.verdicts(begin)
         begin("Writing the report")
+        if segments:
+            explained = explain_findings(scanner.job, judged, segments, seconds=None)
+            judged = explained.added_to(judged)
+            write_csv(explained.parts.drop(columns="day"), folder / "causes.csv")
         mornings = replay_mornings(monitor, Settings.at(out), judged)
         write_csv(findings_table(mornings), folder / "findings.csv")
         dated = [(trouble.day, trouble.message(monitor)) for trouble in scanner.troubles]

@@ -61,6 +61,11 @@ class Layout:
         return (*ids, *self.context, *map(group_column, self.groups))
 
     @property
+    def segmented(self) -> bool:
+        """Tell whether its rows may be finer than a series, and its findings are explained."""
+        return "dimensions" in self.keys
+
+    @property
     def intraday(self) -> bool:
         """Tell whether its rows are readings that can be judged before their day has ended."""
         return "intraday" in self.keys

@@ -21,6 +21,7 @@ from mihari.core.days import Grain
 from mihari.core.text import Language
 
 GroupColumn = Annotated[str, Field(pattern=r"^[^=]{1,64}$")]
+Dimensions = Annotated[list[Annotated[str, Field(pattern=r"^.{1,60}$")]], Field(max_length=6)]
 Aggregate = Literal["mean", "sum"]
 
 
@@ -41,6 +42,8 @@ class Monitor(Channels):
     aggregate: Aggregate = "mean"
     currency: str = Field(default="", max_length=8)
     group_by: Annotated[list[GroupColumn], BeforeValidator(one_or_many)] = Field([], max_length=4)
+    dimensions: Annotated[Dimensions | None, BeforeValidator(one_or_many)] = None
+    lookup_seconds: float = Field(default=30, gt=0, le=600)
     mats: Mats = Mats()
     intraday: Intraday = Intraday()
     holidays: Country | None = None
@@ -106,6 +109,14 @@ class Monitor(Channels):
     @property
     def layout(self) -> Layout:
         return replace(layout_of(self.kind), groups=tuple(self.group_by))
+
+    @property
+    def segment_layout(self) -> Layout:
+        """Its layout with the dimensions, which only look-ups and loads read."""
+        if not self.layout.segmented:
+            return self.layout
+        named = None if self.dimensions is None else tuple(self.dimensions)
+        return replace(self.layout, dimensions=named)
 
     @property
     def group_columns(self) -> list[str]:

@@ -48,6 +48,9 @@ class Alert(NamedTuple):
     recovery: float | None = None
     # Only a total has these.
     drivers: str | None = None
+    # Only an explained finding has these.
+    why: str | None = None
+    segment: str | None = None
 
     @property
     def full_stake(self) -> float:

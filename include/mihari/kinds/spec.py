@@ -1,5 +1,6 @@
 """Defines what a kind provides, and the plain facts it is given to put a finding into words."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import date
@@ -132,6 +133,44 @@ class TotalSpec:
     alerts_alone: bool = True
 
 
+class Factor(NamedTuple):
+    """A quantity that multiplies another, or with a `power` of -1 divides it."""
+
+    name: str
+    observed: float
+    expected: float
+    power: int = 1
+
+
+class Product(NamedTuple):
+    """A quantity over a finding's periods, as the product of its factors."""
+
+    quantity: str
+    factors: tuple[Factor, ...]
+
+    @property
+    def observed(self) -> float:
+        return math.prod(one.observed**one.power for one in self.factors)
+
+    @property
+    def expected(self) -> float:
+        return math.prod(one.expected**one.power for one in self.factors)
+
+
+@dataclass(frozen=True)
+class BreakdownSpec:
+    """How a kind's findings are split by factor, by series and by segment."""
+
+    # From a finding's signal and departures, the quantity that they bear on.
+    product: Callable[[str, dict[str, Departure]], Product | None]
+    # For each such quantity, the ratio in it whose mix of series may shift.
+    rates: dict[str, str]
+    # By reason: the factor that its title names already.
+    implied: dict[str, str]
+    # A segment's signal, amount, expected amount and exposure in words.
+    shortfall: Callable[[str, float, float, float | None, Monitor], str]
+
+
 class Reason(NamedTuple):
     """Says how messages present a reason code or a kind of fault."""
 
@@ -157,6 +196,12 @@ class Quantity(NamedTuple):
     ratio: tuple[str, str] | None = None
     # Whether the signal behind it is the inverse, as conversions given cost are for CPA.
     inverse: bool = False
+
+    @property
+    def amount_and_exposure(self) -> tuple[str | None, str | None]:
+        """Name the quantities that a ratio's signal is judged on."""
+        top, bottom = self.ratio or (None, None)
+        return (bottom, top) if self.inverse else (top, bottom)
 
 
 def _same_day(day: date) -> date:
@@ -214,6 +259,7 @@ class KindSpec:
         | None
     ) = None
     totals: TotalSpec | None = None
+    breakdown: BreakdownSpec | None = None
     # The signal in money that stakes are measured against, and the moves that cost some of it.
     spend: str | None = None
     costly_moves: tuple[CostlyMove, ...] = ()

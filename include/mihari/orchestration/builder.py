@@ -95,6 +95,7 @@ def _add_tasks(dag: DAG, monitor: Monitor) -> None:
                 minutes=task.timeout_minutes,
                 rule="all_done_min_one_success" if task.tolerant else "all_success",
                 shards=monitor.shards if task.scope == "batch" else 1,
+                retried=task.retried,
             )
         operators[task.id].set_upstream([operators[upstream] for upstream in task.upstream])
     operators["publish"].add_outlets([verdicts_asset(monitor)])
@@ -117,6 +118,7 @@ def _operator(
     minutes: int = 60,
     rule: str = "all_success",
     shards: int = 1,
+    retried: bool = True,
 ) -> Any:
     """Make a task that shows the docstring of `documented`. With several `shards` it is mapped."""
 
@@ -131,6 +133,7 @@ def _operator(
         "doc_md": inspect.getdoc(documented),
         "execution_timeout": timedelta(minutes=minutes),
         "trigger_rule": rule,
+        "retries": _DEFAULTS["retries"] if retried else 0,
     }
     if shards == 1:
         return PythonOperator(**settings)

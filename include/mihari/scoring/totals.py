@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mihari.baseline.baselines import Baselines
+from mihari.baseline.signal import Baseline
 from mihari.config.monitor import Monitor
 from mihari.core.arrays import Bools, Floats, divide
 from mihari.core.groups import belongs_to
@@ -135,6 +136,13 @@ def name_drivers(
     return [json.dumps(own[:_NAMED_DRIVERS], ensure_ascii=False) if own else None for own in found]
 
 
+def expected_over(baseline: Baseline, levels: Floats, run: tuple[slice, slice]) -> Floats:
+    """Give what each series' level at the start of a run expects in each period of it."""
+    # A series that began within the run has the level of its first period.
+    level = pd.DataFrame(levels[run]).bfill(axis=1).to_numpy()[:, :1]
+    return np.asarray(level * baseline.scale[run] / baseline.common_factor[run])
+
+
 def _halfway(factor: Floats | float) -> Floats:
     """Go halfway on the scale of roots, but a rise by half is a rise however far the rest went."""
     return np.asarray(np.fmin(((1 + np.sqrt(factor)) / 2) ** 2, 1.5))
@@ -151,9 +159,7 @@ def _sums(
     signal = baseline.signal
     last = baselines.start + total.period
     run = np.s_[:, last - total.periods + 1 : last + 1]
-    # A series that began within the run has the level of its first period.
-    level = pd.DataFrame(levels[run]).bfill(axis=1).to_numpy()[:, :1]
-    means = level * baseline.scale[run] / baseline.common_factor[run]
+    means = expected_over(baseline, levels, run)
     known = ~np.isnan(signal.amount[run] * means)
     amount, mean, spent = (
         np.where(known, x, 0).sum(axis=1) for x in (signal.amount[run], means, signal.exposure[run])

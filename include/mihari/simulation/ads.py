@@ -31,7 +31,7 @@ FAULT_KINDS = {
     "delivery_drop": FaultKind(0.15, 1, 4),
     "click_flood": FaultKind(4, 1, 2),
 }
-# The added ones are planted only when asked for by name, so random faults also suit rows without revenue.
+# The added ones are planted only when asked for by name, never at random.
 ALL_KINDS = FAULT_KINDS | {
     "conversion_drop": FaultKind(0.3, 1, 4),
     "value_lost": FaultKind(0, 1, 4),

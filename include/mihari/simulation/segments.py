@@ -58,7 +58,9 @@ def _split(days: pd.DataFrame, streams: Streams) -> pd.DataFrame:
         """Draw each leaf's factor on a quantity, as (days, leaves)."""
         rng = streams(quantity)
         drift = np.transpose([wander(rng, len(days), 0.1, memory=0.97) for _ in _LEAVES.index])
-        return np.exp(rng.normal(0, apart, len(_LEAVES)) + drift + rng.normal(0, noise, drift.shape))
+        return np.exp(
+            rng.normal(0, apart, len(_LEAVES)) + drift + rng.normal(0, noise, drift.shape)
+        )
 
     def deal(column: str, weights: Floats) -> Floats:
         """Deal a column's amounts out at random, in whole units as far as they go."""

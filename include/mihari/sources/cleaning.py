@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from mihari.config.kinds import group_column
+from mihari.config.kinds import dimension_column, group_column
 from mihari.config.source import Reading
 from mihari.core.days import DayRange
 from mihari.errors import MihariError
@@ -102,7 +102,8 @@ class Cleaner:
         """
         segments = self.columns.segments if segmented else []
         taken = self.columns.positions(*self.columns.taken)
-        positions = sorted({*taken, *self.columns.repeats, *segments})
+        dimensions = self.columns.dimensions.values()
+        positions = sorted({*taken, *self.columns.repeats, *segments, *dimensions})
         chunks = self.sheet.chunks(positions, days)
         return _patiently(lambda chunk: self._clean(chunk, days, names, segmented), chunks)
 
@@ -131,6 +132,8 @@ class Cleaner:
         rows["set_aside"] = bad
         for column in map(group_column, self.layout.groups):
             rows[column] = read_key(self._cells(chunk, column))
+        for name, at in self.columns.dimensions.items():
+            rows[dimension_column(name)] = without(read_key(chunk.cells[at]), spellings.BLANKS)
         if "currency" in self.columns.taken:
             codes = without(read_key(self._cells(chunk, "currency")), spellings.BLANKS)
             rows["currency"] = in_capitals(codes)

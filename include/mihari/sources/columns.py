@@ -1,7 +1,6 @@
 """Find a source's header, and decide which of its columns is taken for what."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -10,15 +9,14 @@ from mihari.config.section import suggestion
 from mihari.config.source import Reading
 from mihari.errors import MihariError
 from mihari.sources import spellings
+from mihari.sources.dimensions import find_dimensions
 from mihari.sources.loaders import Loader, find_loader, snake_case
-from mihari.sources.spellings import COLUMNS, UNITS
+from mihari.sources.spellings import COLUMNS, UNITS, folded, spelling_key
 
 # Only tables made by `mihari load` have this column.
 LOADED = "mihari_format"
 # The header is among this many first rows.
 TITLE_ROWS = 40
-_NOTE = re.compile(r"\s*[(\[](?!all\b)([a-z]{1,3}|grams|kilograms|[$€£¥円])[)\]]$|[ _]utc$")
-_ZONE_NOTE = re.compile(r"\s*[(\[](utc|gmt) ?[+-][\d:]+[)\]]$")
 
 
 class MissingColumnError(MihariError):
@@ -40,6 +38,8 @@ class Columns:
     # Later positions that have the very same title as a taken one, and must agree with it.
     repeats: dict[int, int] = field(default_factory=dict)
     loader: Loader | None = None
+    # The position of each of the layout's dimensions that the header has.
+    dimensions: dict[str, int] = field(default_factory=dict)
 
     def positions(self, *plain: str | None) -> list[int]:
         return sorted({at for name in plain for at in self.taken.get(name or "", ())})
@@ -56,7 +56,7 @@ class Columns:
     @property
     def segments(self) -> list[int]:
         """Find the columns that split a campaign's day, such as the device."""
-        words = enumerate(map(_word, self.header if self.layout.dated else ()))
+        words = enumerate(map(spelling_key, self.header if self.layout.dated else ()))
         return [at for at, word in words if re.fullmatch(spellings.SEGMENTS, word)]
 
     def title(self, plain: str) -> str:
@@ -64,8 +64,8 @@ class Columns:
 
     def is_spelled(self, plain: str, among: Sequence[str]) -> bool:
         """Tell whether the column that is taken for `plain` has one of these spellings."""
-        words = {_word(self.header[at]) for at in self.taken.get(plain, ())}
-        return not words.isdisjoint(map(_word, among))
+        words = {spelling_key(self.header[at]) for at in self.taken.get(plain, ())}
+        return not words.isdisjoint(map(spelling_key, among))
 
     def __str__(self) -> str:
         parts = []
@@ -90,9 +90,12 @@ def column_option(plain: str, value: str = "NAME") -> str:
 
 def recognised(cells: Sequence[str], layout: Layout, reading: Reading) -> int:
     """Count the columns that a line would supply, if it were the header."""
-    words = set(map(_word, cells))
+    words = set(map(spelling_key, cells))
     return sum(
-        any(_word(name) in words for name in _mapped(reading, plain) or COLUMNS.get(plain, [plain]))
+        any(
+            spelling_key(name) in words
+            for name in _mapped(reading, plain) or COLUMNS.get(plain, [plain])
+        )
         for plain in layout.columns
     )
 
@@ -139,7 +142,7 @@ def match_columns(place: str, header: Sequence[str], layout: Layout, reading: Re
         taken[group_column(name)] = _named(place, header, name, "group_by")
     if layout.dated:
         taken |= _ad_context(Columns(layout, header, taken), reading)
-    elif any(_word(header[at]) in spellings.CLOCKS for at in taken[layout.time]):
+    elif any(spelling_key(header[at]) in spellings.CLOCKS for at in taken[layout.time]):
         taken["day"] = _spelled(place, header, "day", COLUMNS["day"])
     columns = Columns(layout, header, {p: at for p, at in taken.items() if at}, loader=loader)
     _require(place, columns, reading)
@@ -149,20 +152,11 @@ def match_columns(place: str, header: Sequence[str], layout: Layout, reading: Re
         for later in range(at + 1, len(header))
         if header[later] == header[at]
     }
-    return _with_units(place, replace(columns, repeats=repeats), reading)
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold().strip()
-
-
-def _word(name: str) -> str:
-    """Reduce a title to what two spellings of it have in common.
-
-    >>> _word(" Amount spent (JPY)"), _word("metrics.cost_micros"), _word("Clicks (all)")
-    ('amountspent', 'metricscostmicros', 'clicksall')
-    """
-    return re.sub(r"[^\w%]|_", "", _NOTE.sub("", _ZONE_NOTE.sub("", _folded(name))))
+    used = columns.positions(*layout.columns, *map(group_column, layout.groups))
+    found = find_dimensions(header, layout.dimensions, used)
+    # A loaded table could not hold both a group and a dimension of one name.
+    dimensions = {x: at for x, at in found.items() if x not in map(folded, layout.groups)}
+    return _with_units(place, replace(columns, repeats=repeats, dimensions=dimensions), reading)
 
 
 def _mapped(reading: Reading, plain: str) -> list[str]:
@@ -196,7 +190,7 @@ def _mapped_columns(
 
 def _named(place: str, header: list[str], name: str, purpose: str) -> list[int]:
     found = [at for at, own in enumerate(header) if own == name]
-    found = found or [at for at, own in enumerate(header) if _folded(own) == _folded(name)]
+    found = found or [at for at, own in enumerate(header) if folded(own) == folded(name)]
     if not found:
         fix = suggestion(name, header)
         raise MissingColumnError(f"{place}: no column {name!r} to take for {purpose}; {fix}")
@@ -209,8 +203,8 @@ def _spelled(place: str, header: Sequence[str], plain: str, among: Sequence[str]
 
 def _best_spelled(header: Sequence[str], among: Sequence[str]) -> list[int]:
     """Find the columns that have the earliest of these spellings."""
-    words = list(map(_word, header))
-    best = next((word for word in map(_word, among) if word in words), None)
+    words = list(map(spelling_key, header))
+    best = next((word for word in map(spelling_key, among) if word in words), None)
     return [at for at, word in enumerate(words) if word == best]
 
 
@@ -304,7 +298,7 @@ def _with_units(place: str, columns: Columns, reading: Reading) -> Columns:
 
 def _unit_in(title: str, plain: str) -> str | None:
     """Find the unit that a title announces. "Micro currency" announces the first of its two."""
-    for word in re.findall("[a-z]+", _folded(re.sub("(?<=[a-z])(?=[A-Z])", " ", title))):
+    for word in re.findall("[a-z]+", folded(re.sub("(?<=[a-z])(?=[A-Z])", " ", title))):
         for unit, (_, signs) in UNITS[plain].items():
             if re.fullmatch(signs, word):
                 return unit

@@ -1,7 +1,7 @@
 """Read raw rows from a monitor's source, or from a file on its own."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import date, timedelta
@@ -16,6 +16,7 @@ from pandas.api.types import union_categoricals
 
 from mihari.config.kinds import ROW_NOTES, Layout, group_column
 from mihari.config.monitor import Monitor
+from mihari.config.section import suggestion
 from mihari.config.settings import Settings
 from mihari.config.source import Reading
 from mihari.core.connections import Connections
@@ -24,6 +25,8 @@ from mihari.core.groups import encode_groups
 from mihari.errors import MihariError
 from mihari.sources.catalogue import Catalogue
 from mihari.sources.cleaning import Cleaner
+from mihari.sources.columns import MissingColumnError
+from mihari.sources.dimensions import find_dimensions
 from mihari.sources.drops import export_of, local_files
 from mihari.sources.files import open_file
 from mihari.sources.loaders.copies import latest_copies
@@ -82,7 +85,7 @@ def read_rows(
             names = first_names([survey.sighted()], settled_names)
         else:
             only = known.holding(days) if isinstance(known, Catalogue) else None
-            cleaners = _cleaners(stack.enter_context(_open_files(monitor, only)), monitor)
+            cleaners = _cleaners(stack.enter_context(_open_files(monitor, only, layout)), monitor)
             sightings = [known.sighted()] if known else _sightings(cleaners)
             names = first_names(sightings, settled_names)
         for line in _column_notes(cleaner.sheet for cleaner in cleaners):
@@ -94,6 +97,46 @@ def read_rows(
     )
     if tally.bad:
         log.warning("%s: %s", monitor.name, tally.faults())
+
+
+def read_segments(
+    monitor: Monitor,
+    days: DayRange,
+    settings: Settings,
+    connections: Connections,
+    known: Catalogue | Survey | None,
+    names: dict[str, str],
+    ids: Mapping[str, str | None] | None,
+) -> Iterator[pd.DataFrame]:
+    """Yield the rows of `days` with their dimensions, or nothing if the source has none.
+
+    `names` gives the series of each id. A database may leave out the series that are not in `ids`.
+    """
+    layout = monitor.segment_layout
+    with _naming(monitor), ExitStack() as stack:
+        if isinstance(known, Survey):
+            header = [name for name, _ in known.columns]
+            if header and not (layout.dimensions or find_dimensions(header, layout.dimensions)):
+                return
+            glance = known.time is not None
+            reader = stack.enter_context(
+                open_sql(monitor.source, layout, days, settings, connections, None, known, glance)
+            )
+            if ids:
+                reader.narrow_to(ids)
+            sheets = [reader.sheet]
+        else:
+            only = known.holding(days) if known else None
+            sheets = stack.enter_context(_open_files(monitor, only, layout))
+        if _dimensions(sheets, layout):
+            yield from _read(_cleaners(sheets, monitor), days, Tally(lenient=True), names)
+
+
+def file_dimensions(path: Path, layout: Layout, reading: Reading) -> list[str]:
+    """List the layout's dimensions that a file or folder has. Raise if a named one is missing."""
+    with local_files(path, "*" if path.is_dir() else None) as files:
+        sheets = [open_file(file, name, layout, reading) for name, file in files.items()]
+    return _dimensions(sheets, layout)
 
 
 def read_file(
@@ -149,15 +192,25 @@ def check_source(
     seen = set() if seen is None else seen
     days = DayRange(today - timedelta(days=_CHECKED_DAYS), today - timedelta(days=1))
     source = monitor.source
+    layout = monitor.segment_layout
     if not source.is_sql:
-        with _naming(monitor), _open_files(monitor, None) as sheets:
+        with _naming(monitor), _open_files(monitor, None, layout) as sheets:
             name = sheets[0].name if len(sheets) == 1 else f"{len(sheets)} files in {source.folder}"
             return f"{name}: {_summary(monitor, sheets, days, seen)}"
-    with _naming(monitor), open_sql(source, monitor.layout, days, settings, connections) as reader:
+    with _naming(monitor), open_sql(source, layout, days, settings, connections) as reader:
         # The names of these weeks will do, and cost no search of the whole history.
         sheet = replace(reader.sheet, firsts=partial(reader.firsts, days))
         summary = f"{sheet.name}: {_summary(monitor, [sheet], days, seen)}"
         return "\n".join([summary, *describe_statements(reader, days)])
+
+
+def _dimensions(sheets: list[Sheet], layout: Layout) -> list[str]:
+    """List the dimensions that any of the sheets has. Raise if a named one is in none of them."""
+    for title in layout.dimensions or ():
+        if sheets and not any(find_dimensions(one.columns.header, [title]) for one in sheets):
+            fix = suggestion(title, sheets[-1].columns.header)
+            raise MissingColumnError(f"{sheets[-1].name}: no column {title!r} to split by; {fix}")
+    return list(dict.fromkeys(name for one in sheets for name in one.columns.dimensions))
 
 
 def _summary(monitor: Monitor, sheets: list[Sheet], days: DayRange, seen: set[SeriesLabels]) -> str:
@@ -175,7 +228,9 @@ def _summary(monitor: Monitor, sheets: list[Sheet], days: DayRange, seen: set[Se
         )
     latest = max(ends) if monitor.layout.dated else max(ends).tz_convert(monitor.timezone)
     found = f"{tally.rows:,} rows of {len(tally.series):,} series in the last {len(days)} days"
-    return f"{found}, the latest on {latest.date()}{faults}"
+    dimensions = _dimensions(sheets, monitor.segment_layout)
+    split = f", split by {', '.join(dimensions)}" if dimensions else ""
+    return f"{found}{split}, the latest on {latest.date()}{faults}"
 
 
 def _labels(monitor: Monitor, rows: pd.DataFrame) -> Iterator[SeriesLabels]:
@@ -201,12 +256,12 @@ def _naming(monitor: Monitor) -> Iterator[None]:
 
 
 @contextmanager
-def _open_files(monitor: Monitor, only: set[str] | None) -> Iterator[list[Sheet]]:
+def _open_files(monitor: Monitor, only: set[str] | None, layout: Layout) -> Iterator[list[Sheet]]:
     source = monitor.source
     location = source.file or source.folder
     assert location is not None
     with local_files(location, source.pattern if source.folder else None, only) as files:
-        yield [open_file(file, name, monitor.layout, source) for name, file in files.items()]
+        yield [open_file(file, name, layout, source) for name, file in files.items()]
 
 
 def _cleaners(sheets: list[Sheet], monitor: Monitor) -> list[Cleaner]:

@@ -5,6 +5,11 @@ zone in closing brackets. Where a source has several spellings of a column, the 
 Each list runs: English and Japanese; other platforms; Portuguese, Spanish, German, French, Chinese.
 """
 
+import re
+import unicodedata
+
+_NOTE = re.compile(r"\s*[(\[](?!all\b)([a-z]{1,3}|grams|kilograms|[$€£¥円])[)\]]$|[ _]utc$")
+_ZONE_NOTE = re.compile(r"\s*[(\[](utc|gmt) ?[+-][\d:]+[)\]]$")
 _MICROS = ("micro", "micros", "in micros", "micro currency", "in micro dollar", "millionths")
 
 # fmt: off
@@ -132,6 +137,34 @@ COLUMNS: dict[str, tuple[str, ...]] = {
     "deleted": ("_fivetran_deleted",),
 }
 
+# The columns in which the cause of a finding is looked for. A name comes before an id.
+DIMENSIONS: dict[str, tuple[str, ...]] = {
+    "ad_group": (
+        "ad_group", "Ad group name", "Ad set name", "Ad set", "Ad squad name",
+        "広告グループ", "広告グループ名", "広告セット名",
+        "Grupo de anúncios", "Nome do conjunto de anúncios", "Grupo de anuncios",
+        "Nombre del conjunto de anuncios", "Anzeigengruppe", "Name der Anzeigengruppe",
+        "Groupe d’annonces", "Nom de l’ensemble de publicités", "ad_group_id", "adset_id",
+    ),
+    "device": (
+        "device", "segments.device", "Device type", "Impression device", "Device platform",
+        "デバイス", "Dispositivo", "Gerät", "Appareil",
+    ),
+    "network": (
+        "network", "Network (with search partners)", "ad_network_type", "segments.ad_network_type",
+        "ネットワーク", "Rede", "Red", "Werbenetzwerk", "Réseau",
+    ),
+    "placement": ("placement", "platform_position", "配置", "Platzierung"),
+    "platform": ("publisher_platform", "platform", "プラットフォーム"),
+    "region": ("region", "地域", "都道府県", "Região", "Región", "Région"),
+    "country": ("country", "Country/Territory", "country_code", "国", "País", "Land", "Pays"),
+    "age": ("age", "Age range", "年齢"),
+    "gender": ("gender", "性別"),
+    "hour": ("hour", "Hour of the day", "Hour of day", "segments.hour", "時間帯"),
+    "keyword": ("keyword", "Search keyword", "Keyword text", "キーワード"),
+    "ad": ("ad", "Ad name", "広告の名前", "ad_id"),
+}
+
 # A column of these holds periods, even where each is written as its first day.
 LONG_PERIODS = (
     "Week", "Month", "Quarter", "Year", "segments.week", "segments.month", "segments.quarter",
@@ -219,3 +252,17 @@ MONTHS = {
     "nov": "nov",
     "dec": "dez|dic|déc",
 }
+
+
+def folded(name: str) -> str:
+    """Remove differences of letter case, character width and padding."""
+    return unicodedata.normalize("NFKC", name).casefold().strip()
+
+
+def spelling_key(name: str) -> str:
+    """Reduce a title to what two spellings of it have in common.
+
+    >>> list(map(spelling_key, [" Amount spent (JPY)", "metrics.cost_micros", "Clicks (all)"]))
+    ['amountspent', 'metricscostmicros', 'clicksall']
+    """
+    return re.sub(r"[^\w%]|_", "", _NOTE.sub("", _ZONE_NOTE.sub("", folded(name))))

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date
@@ -37,6 +37,8 @@ from mihari.sources.time_filter import TimeFilter, sampled_filter, temporal_type
 from mihari.sources.times import with_margin
 
 _PARAMETERS = ("start", "end")
+# Keeps a statement's parameters within every database's limit.
+_MOST_NARROWED = 200
 
 
 @contextmanager
@@ -64,7 +66,7 @@ def open_sql(
     ):
         reader = SqlReader(connection, name, source, layout, days, survey or Survey(), glance)
         if series:
-            reader.narrow_to(series)
+            reader.narrow_to({series: None})
         yield reader
 
 
@@ -120,14 +122,23 @@ class SqlReader:
         if survey.time is None and not glance:
             survey.time = self._find_time_form()
 
-    def narrow_to(self, series: str) -> None:
-        """Read one series, where one column names it. It may be padded, decomposed or a float."""
+    def narrow_to(self, ids: Mapping[str, str | None]) -> None:
+        """Read a few series, where one column tells them: that of their ids, or else of names.
+
+        A cell may be padded, decomposed or a float.
+        """
         layout = self.columns.layout
-        keys = self.columns.positions(layout.series)
-        if len(keys) == 1 and not self.columns.positions(layout.series_id):
-            name = sa.func.trim(sa.cast(self._column(keys[0]), sa.String))
-            spellings = series, unicodedata.normalize("NFD", series), f"{series}.0"
-            own = sa.select(sa.text("*")).select_from(self._rows).where(name.in_(spellings))
+        by_id = self.columns.positions(layout.series_id)
+        keys = by_id or self.columns.positions(layout.series)
+        wanted = list(ids.values() if by_id else ids)
+        if len(keys) == 1 and all(wanted) and len(wanted) <= _MOST_NARROWED:
+            cell = sa.func.trim(sa.cast(self._column(keys[0]), sa.String))
+            spellings = [
+                spelling
+                for key in map(str, wanted)
+                for spelling in (key, unicodedata.normalize("NFD", key), f"{key}.0")
+            ]
+            own = sa.select(sa.text("*")).select_from(self._rows).where(cell.in_(spellings))
             self._rows = own.subquery("mihari_series")
 
     def select_rows(self, positions: list[int], days: DayRange) -> sa.Select[Any]:

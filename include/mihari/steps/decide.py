@@ -7,6 +7,7 @@ import pandas as pd
 
 from mihari.baseline.baselines import Baselines
 from mihari.baseline.batches import TOTALS_BATCH, Batch
+from mihari.causes.evidence import finding_evidence, member_evidence
 from mihari.core.days import DayRange
 from mihari.core.panel import Panel
 from mihari.detectors.families import FamilyScores
@@ -56,7 +57,13 @@ def _draft(job: Job, batch: Batch) -> dict[str, pd.DataFrame]:
     if batch.number == TOTALS_BATCH:
         job.totals[batch.days] = baselines.panel, total_moves(baselines, draft)
     draft["missing_families"] = ",".join(missing) or None
-    return {"verdicts": draft, "scores": _wide_scores(baselines, scores), "drivers": drivers}
+    return {
+        "verdicts": draft,
+        "scores": _wide_scores(baselines, scores),
+        "drivers": drivers,
+        "evidence": finding_evidence(baselines, draft),
+        "members": member_evidence(baselines, moves),
+    }
 
 
 def _totals(job: Job, block: DayRange) -> tuple[Panel | None, list[TotalMove]]:

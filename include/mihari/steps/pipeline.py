@@ -36,6 +36,8 @@ class Task:
     # Whether it runs when only some of the upstream tasks succeeded.
     tolerant: bool = False
     timeout_minutes: int = 60
+    # Whether Airflow tries it again, which the tasks downstream then wait for.
+    retried: bool = True
 
     def execute(self, run: Run, now: datetime, shard: int | None = None) -> None:
         """Run it on all of a run's days, and on all series or those of one shard."""
@@ -95,12 +97,18 @@ def output_tasks(monitor: Monitor) -> list[Task]:
     intraday = (
         [Task("baselines", hourly_baselines, "run", after)] if monitor.layout.intraday else []
     )
-    publishing = Task("publish", publish, "run", ("gather",))
+    explaining = (
+        [Task("explain", explain, "run", ("gather",), timeout_minutes=15, retried=False)]
+        if monitor.layout.segmented
+        else []
+    )
+    judged = ("gather", *(task.id for task in explaining))
+    publishing = Task("publish", publish, "run", judged, tolerant=bool(explaining))
     health = Task("data_health", data_health, "run", ("extract",), timeout_minutes=15)
     exporting = Task("export", export, "run", after)
     pruning = Task("prune", prune, "run", after)
     planning = _plan_tasks(monitor)
-    return [health, publishing, *notifications, *planning, exporting, *intraday, pruning]
+    return [health, *explaining, publishing, *notifications, *planning, exporting, *intraday, pruning]
 
 
 def _plan_tasks(monitor: Monitor) -> list[Task]:
@@ -213,6 +221,19 @@ def gather(job: Job, block: DayRange) -> None:
     from mihari.steps.decide import gather
 
     gather(job, block)
+
+
+def explain(run: Run, now: datetime) -> None:
+    """Splits each finding by factor, and looks in the source for the segments behind it.
+
+    If the source is away or slower than the monitor's `lookup_seconds`, it goes on without them.
+
+    **If it fails:** the findings are published and sent without their causes. To add those to the
+    tables and the page, clear this task with those downstream.
+    """
+    from mihari.steps.explain import explain
+
+    explain(run)
 
 
 def publish(run: Run, now: datetime) -> None:

@@ -7,7 +7,7 @@ import hashlib
 import io
 import json
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import date, timedelta
@@ -27,7 +27,7 @@ from mihari.core.panel import concat_rows, rows_within
 from mihari.errors import MihariError
 from mihari.kinds.spec import kind_of
 from mihari.sources.catalogue import Catalogue
-from mihari.sources.rows import read_rows
+from mihari.sources.rows import read_rows, read_segments
 from mihari.sources.survey import Survey
 from mihari.sources.tally import Tally
 from mihari.store.objects import Objects, open_objects
@@ -75,6 +75,19 @@ class CachedSource:
                 settled_names=kept.enter_context(kept_series_keys(monitor, self.settings)),
                 tally=tally,
             )
+
+    def segments(
+        self, days: DayRange, ids: Mapping[str, str | None] | None
+    ) -> Iterator[pd.DataFrame]:
+        """Read raw rows with their dimensions from the source itself, as `read_segments` does."""
+        monitor = self.monitor
+        with ExitStack() as kept:
+            known: Catalogue | Survey | None = self._catalogue
+            if monitor.source.is_sql:
+                known = kept.enter_context(kept_survey(self._objects, monitor))
+            names = kept.enter_context(kept_series_keys(monitor, self.settings))
+        # Outside, since a look-up that is left behind must not write over a later run's.
+        yield from read_segments(monitor, days, self.settings, self.connections, known, names, ids)
 
     def reduced_rows(self, days: DayRange) -> pd.DataFrame:
         """Read the rows of `days` as their kind reduces them, or raise if there are none."""

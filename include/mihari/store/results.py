@@ -15,6 +15,7 @@ from mihari.core.groups import WHOLE
 from mihari.errors import MihariError
 from mihari.store import schema
 from mihari.store.bands import replace_bands
+from mihari.store.causes import replace_causes
 from mihari.store.database import ResultsDatabase
 from mihari.store.deliveries import Delivery, DeliveryLog, deliveries_of
 from mihari.store.frames import insert_frame, read_frame, rows_of
@@ -39,6 +40,7 @@ class Results:
         bands: Iterable[pd.DataFrame] = (),
         run: str | None = None,
         occasion: Occasion | None = None,
+        causes: pd.DataFrame | None = None,
     ) -> int:
         """Swap a monitor's rows for `days` and update its incidents, all or nothing.
 
@@ -61,6 +63,7 @@ class Results:
                 insert_frame(connection, table, monitor, frame)
                 written += len(frame)
             replace_bands(connection, monitor, days, bands)
+            replace_causes(connection, monitor, days, causes)
             write_day_counts(connection, monitor, days, run)
             alerting = verdicts.loc[
                 verdicts["alert"].astype(bool) | (verdicts["status"] == "ongoing"), "series"

@@ -92,6 +92,8 @@ def _verdict_table(name: str, *own: Column[Any]) -> Table:
         Column("recovery", Double),
         Column("held", Name(32)),
         *(Column(prefix + figure, Double) for figure in FIGURES for prefix in ("", "expected_")),
+        Column("why", UnicodeText),
+        Column("segment", UnicodeText),
         *own,
         PrimaryKeyConstraint("monitor", "day", "series", "time"),
         Index(f"{name}_by_series", "monitor", "series", "time", unique=True),
@@ -118,6 +120,22 @@ scores = Table(
     Column("flag", Boolean, nullable=False),
     PrimaryKeyConstraint("monitor", "day", "series", "time", "family", "detector"),
     **_OPTIONS,
+)
+
+causes = Table(
+    "mihari_causes",
+    metadata,
+    *_period_of_a_series(),
+    Column("number", Integer, nullable=False, autoincrement=False),
+    Column("split", Name(32), nullable=False),
+    Column("name", UnicodeText),
+    Column("label", UnicodeText),
+    Column("quantity", Name(64)),
+    Column("observed", Double),
+    Column("expected", Double),
+    Column("effect", Double),
+    PrimaryKeyConstraint("monitor", "day", "series", "time", "number"),
+    **CHARSET,
 )
 
 deliveries = Table(

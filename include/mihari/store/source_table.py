@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
-from mihari.config.kinds import Layout, group_column
+from mihari.config.kinds import Layout, dimension_column, dimensions_among, group_column
 from mihari.config.monitor import Monitor
 from mihari.config.settings import Settings
 from mihari.core.connections import Connections
@@ -39,7 +39,7 @@ def load_rows(
 
     Returns the number of rows replaced. `progress` is told the share of the work that is done.
     """
-    table = _table(monitor)
+    table = _table(monitor, dimensions_among(rows.columns))
     place = f"{monitor.name}: table {monitor.source.table!r}"
     stored = _as_stored(rows, monitor.layout)
     with (
@@ -74,7 +74,7 @@ def load_rows(
     return replaced
 
 
-def _table(monitor: Monitor) -> sa.Table:
+def _table(monitor: Monitor, dimensions: list[str]) -> sa.Table:
     source = monitor.source
     layout = monitor.layout
     if not source.table:
@@ -96,6 +96,7 @@ def _table(monitor: Monitor) -> sa.Table:
         *(sa.Column(key, Name(limits.NAME_LENGTH)) for key in keys),
         *(sa.Column(number, sa.Double) for number in layout.numbers),
         *(sa.Column(group, sa.UnicodeText) for group in _groups(layout)),
+        *(sa.Column(name, sa.UnicodeText, info={"dimension": True}) for name in dimensions),
         sa.Column(LOADED, sa.SmallInteger, server_default="1"),
         *(sa.Index(None, layout.time, key) for key in keys[1:]),
         sa.Index(f"ix_{name}"[:50] + "_by_time", layout.time, layout.series),
@@ -107,12 +108,13 @@ def _groups(layout: Layout) -> list[str]:
 
 
 def _prepare(connection: sa.Connection, table: sa.Table, layout: Layout, place: str) -> None:
-    """Create the table, or add the columns of revenue and groups to one that was loaded without."""
+    """Create the table, or add revenue, groups and dimensions to one that was loaded without."""
     table.create(connection, checkfirst=True)
     found = sa.inspect(connection).get_columns(table.name, table.schema)
     names = {column["name"] for column in found}
     lacking = [column for column in table.columns if column.name not in names]
-    if not {column.name for column in lacking} <= {"conversion_value", *layout.groups}:
+    needed = {column.name for column in lacking if not column.info.get("dimension")}
+    if not needed <= {"conversion_value", *layout.groups}:
         raise MihariError(
             f"{place} was not made by 'mihari load' for this kind of data, so it is left alone; "
             "name a new table in the monitor's source"
@@ -140,6 +142,8 @@ def _as_stored(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
         stored[layout.series_id] = None if ids is None else ids.where(ids != "")
     for group in _groups(layout):
         stored[group] = rows.get(group_column(group))
+    for name in dimensions_among(rows.columns):
+        stored[name] = rows[dimension_column(name)]
     return stored
 
 

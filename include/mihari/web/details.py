@@ -11,6 +11,7 @@ from mihari.errors import MihariError
 from mihari.store.results import read_day_counts
 from mihari.store.triage import ReviewedIncident
 from mihari.web.chart import series_chart, weight_chart
+from mihari.web.content.causes import causes_card
 from mihari.web.content.preview import Direction, Sensitivity, changed
 from mihari.web.content.series_history import SeriesHistory
 from mihari.web.content.weights import weights_of
@@ -114,6 +115,8 @@ def _shared_values(
         "chart": series_chart(history, focus, reviewed.incident if reviewed else None),
         "scores": history.scores(shown) if shown else {},
         "behind": history.behind(shown) if shown else [],
+        "causes": shown
+        and causes_card(history.connection, context.monitor, history.series, shown.time),
         "run": context.visitor.run(name, counts.run) if counts and counts.run else None,
         "sensitivity": Sensitivity.load(context.monitor, context.host.settings, history.series),
         "silences": context.silences(history),

@@ -26,6 +26,6 @@ LAYOUT = Layout(
     lone_series="account",
     lone_with_other_columns=True,
     context=("currency", "daily_budget"),
-    keys=("currency", "group_by", "budgets", "budgets_from"),
+    keys=("currency", "group_by", "budgets", "budgets_from", "dimensions", "lookup_seconds"),
     pretrained=True,
 )

@@ -1,7 +1,7 @@
 """Declares the kind spec of ad campaigns, with the titles of its reasons and quantities."""
 
 from mihari.core.text import Phrase, money
-from mihari.kinds.ads import faults, lag, signals, totals, wording
+from mihari.kinds.ads import breakdown, faults, lag, signals, totals, wording
 from mihari.kinds.ads.budget_changes import as_budget_change
 from mihari.kinds.spec import CostlyMove, KindSpec, Quantity, Reason
 
@@ -150,6 +150,7 @@ SPEC = KindSpec(
     optional_signals=signals.revenue_signals,
     optional_faults=faults.REVENUE_FAULTS,
     totals=totals.TOTALS,
+    breakdown=breakdown.BREAKDOWN,
     spend="cost",
     costly_moves=COSTLY_MOVES,
     least_value=signals.least_value,

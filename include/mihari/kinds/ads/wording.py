@@ -133,6 +133,8 @@ _OUTCOMES = {"conversion_rate": "clicks", "cpa": "cost", "roas": "cost"}
 _MONEY = ("cost", "cpc", "cpa", "conversion_value", "order_value")
 # Lag is mentioned where it changes a figure by more than rounding would.
 _NEARLY_COMPLETE = 0.97
+# Usual spend of no more than this share of the present one is no figure to compare with.
+NEXT_TO_NOTHING = 0.02
 
 
 def explain(
@@ -147,7 +149,7 @@ def explain(
         summary = subject.say(_PHRASES["dearer"], summary=summary, seen=seen, usual=usual)
     if signal == "roas" and "cpa" in departures:
         summary = subject.say(
-            _PHRASES["orders"], summary=summary, count=_count(departures["cpa"].amount)
+            _PHRASES["orders"], summary=summary, count=observed_count(departures["cpa"].amount)
         )
     words = _stake_words(signal, departures, subject)
     return Explanation(reason, signal, summary, Stake(abs(stake(signal, departures)), words))
@@ -170,8 +172,8 @@ def _summary(signal: str, lead: Departure, subject: Subject) -> str:
     span = over(lead.periods, subject.monitor.language)
     if signal == "cost" and not lead.expected > 0:
         return subject.say(_PHRASES["new"], seen=subject.written("cost", lead.amount), span=span)
-    seen: float | str = _count(lead.amount)
-    usual: float | str = _about(lead.expected)
+    seen: float | str = observed_count(lead.amount)
+    usual: float | str = estimated_count(lead.expected)
     base: float | str = round(lead.exposure)
     if signal in ("cost", "cpc", "roas"):
         clicks = lead.exposure if signal == "cpc" else 1
@@ -204,7 +206,7 @@ def _stake_words(signal: str, departures: dict[str, Departure], subject: Subject
         return subject.say(_PHRASES["lost revenue"], revenue=revenue, money=about(signed))
     if signal in _OUTCOMES:
         # From the figures as they are shown, so that a reader's subtraction comes out the same.
-        count = _about(abs(_about(lead.expected) - lead.amount))
+        count = estimated_count(abs(estimated_count(lead.expected) - lead.amount))
         words = subject.say(
             _PHRASES["gained" if signed > 0 else "lost"], count=count, money=about(signed)
         )
@@ -216,16 +218,17 @@ def _stake_words(signal: str, departures: dict[str, Departure], subject: Subject
     words = subject.say(_PHRASES["extra cost" if signed > 0 else "unspent"], money=about(signed))
     cpa = departures.get("cpa")
     if signal == "cost" and cpa and (count := -signed * cpa.expected / cpa.exposure) >= 1:
-        return subject.say(_PHRASES["forgone"], stake=words, count=_about(count))
+        return subject.say(_PHRASES["forgone"], stake=words, count=estimated_count(count))
     return words
 
 
-def _count(amount: float) -> float:
+def observed_count(amount: float) -> float:
     """Round a count that may be fractional, without making a little into none."""
     return round(amount, 0 if amount >= 10 else 1) or roughly(amount)
 
 
-def _about(count: float) -> float:
+def estimated_count(count: float) -> float:
+    """Round an expected count to what an estimate can support."""
     return roughly(round(count, 0 if count >= 2 else 1)) or roughly(count)
 
 
