@@ -62,9 +62,9 @@ lint: $(INSTALLED) ## Check style, types, import rules and requirements.txt
 	$(BIN)/lint-imports
 	@$(EXPORT) | diff requirements.txt - || { echo "Run 'make requirements'." >&2; exit 1; }
 
-bench: $(COMPILED) ## Time a scan beside PyOD and Prophet, a replay, mats and the server (or PARTS="scan mats")
+bench: $(COMPILED) ## Time a scan beside PyOD and Prophet, a replay, mats, the server and root causes (or PARTS="scan mats")
 	$(UV) sync --quiet --frozen --inexact $(EXTRAS) --group bench
-	@missed=0; for part in $(or $(PARTS),scan replay mats serve); do \
+	@missed=0; for part in $(or $(PARTS),scan replay mats serve causes); do \
 		$(BIN)/python -m benchmarks.$$part || missed=1; echo; done; exit $$missed
 
 pretrain: $(COMPILED) ## Train the sequence detector's weights again, on simulated accounts

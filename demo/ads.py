@@ -22,5 +22,5 @@ def simulate(monitor: Monitor, yesterday: date) -> Simulation:
         Fault("App installs", "delivery_drop", days(2)),
     ]
     one_segment = {"ad_group": "Kitchen", "device": "Mobile"}
-    overspend = SegmentFault("Retargeting", "overspend", days(1), size=9, segment=one_segment)
+    overspend = SegmentFault("Retargeting", "overspend", days(1), size=15, segment=one_segment)
     return split_ads(simulate_ads(days(SIMULATED_DAYS), faults=faults), [overspend])

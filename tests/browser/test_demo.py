@@ -57,6 +57,18 @@ def test_each_incident_says_what_its_message_says(site, window):
         expect_to_say(frame.locator(".lead"), finding)
 
 
+def test_a_message_and_its_incident_name_the_segment_behind_an_overspend(site, window):
+    [where] = re.findall(r"Where: Mobile in Kitchen: .* the rest is normal", *site.mails("ads"))
+    page = window(viewport={"width": 390, "height": 800}, color_scheme="dark")
+    frame = enter_as(page, site, link_to(site, "ads", "Retargeting"), "vera")
+    causes = frame.locator("#causes")
+    expect(causes).to_contain_text(where)
+    expect(causes.get_by_role("rowheader")).to_have_text(
+        ["Mobile in Kitchen", "All others", "Clicks", "CPC", "Cost"]
+    )
+    assert frame.locator("html").evaluate("root => root.scrollWidth - root.clientWidth") == 0
+
+
 def test_a_scans_report_says_what_its_message_says(site, window, command, tmp_path):
     rows = history.simulate(load_monitor(MONITORS / "ads.yaml"), site.yesterday).rows
     write_rows(rows, "ads", tmp_path / "ads.csv")

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, time, timedelta
 
 import pandas as pd
 
+from mihari.config.kinds import dimension_column, dimensions_among
 from mihari.config.monitor import Monitor
 from mihari.config.settings import Settings
 from mihari.core.days import DayRange
@@ -41,7 +42,8 @@ class Deployment:
         """Make the source hold these rows up to the day `until`, and no others."""
         layout = self.monitor.layout
         rows = rows.assign(time=rows["time"].dt.strftime("%Y-%m-%d"))
-        names = {"time": layout.time, "series": layout.series}
+        names = {dimension_column(name): name for name in dimensions_among(rows.columns)}
+        names |= {"time": layout.time, "series": layout.series}
         self.write("rows", rows[rows["time"] <= str(day(until))].rename(columns=names))
 
     def daily(self, n):

@@ -26,7 +26,12 @@ from tests.support.verdicts import frame, scores_of
 NOW = datetime.combine(LAST + timedelta(1), time(9), UTC)
 PATHS = Paths("")
 # The monitors that each may read, and edit.
-_RIGHTS = {"aiko": ("ads mats", "ads mats"), "ben": ("ads", "ads"), "vera": ("ads", "")}
+_RIGHTS = {
+    "aiko": ("ads mats", "ads mats"),
+    "ben": ("ads", "ads"),
+    "vera": ("ads", ""),
+    "sam": ("shop", ""),
+}
 
 
 @dataclass(frozen=True)

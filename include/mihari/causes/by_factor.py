@@ -40,8 +40,10 @@ def explain_by_factor(
     # A signal such as CPC is itself a factor, and some titles name one.
     if finding.signal == quantity and mattering - {breakdown.implied.get(finding.reason)}:
         sentences.append(wording.factors(whole, factors))
-    if (rate := breakdown.rates[quantity]) in (*mattering, quantity):
-        sentences += _mix_sentence(whole, rate, by_series, wording)
+    for ratio in (whole, *factors):
+        drives = ratio.name in (*mattering, quantity) and (ratio.effect or 0) * change > 0
+        if drives and ratio.name == breakdown.rates[quantity]:
+            sentences += _mix_sentence(ratio, by_series, wording)
     return Diagnosis(wording.full_stop.join(sentences) or None, None, (whole, *factors, *by_series))
 
 
@@ -88,16 +90,16 @@ def _rate(amount: float, exposure: float, name: str) -> float | None:
     return top / bottom if bottom > 0 else None
 
 
-def _mix_sentence(whole: Part, rate: str, parts: list[Part], wording: Wording) -> list[str]:
+def _mix_sentence(ratio: Part, parts: list[Part], wording: Wording) -> list[str]:
     """Say that a total's ratio moved with the mix, if the series' parts show that it did."""
     mix, own, remainder = (
         sum(one.effect or 0 for one in parts if one.split == split)
         for split in ("mix", "rate", "remainder")
     )
-    if abs(remainder) >= abs(whole.effect or 0) / 2 or not mix + own:
+    if abs(remainder) >= abs(mix + own) / 2 or (mix + own) * (ratio.effect or 0) <= 0:
         return []
     if (share := mix / (mix + own)) < _PARTLY:
         return []
     named = (one for one in parts if one.split == "mix" and one.name)
     main = max(named, key=lambda one: (one.effect or 0) * mix)
-    return [wording.mix(rate, main, mostly=share >= _MOSTLY)]
+    return [wording.mix(str(ratio.name), main, mostly=share >= _MOSTLY)]

@@ -34,6 +34,8 @@ class Diagnosis(NamedTuple):
     why: str | None = None
     segment: str | None = None
     parts: tuple[Part, ...] = ()
+    # The first period of its figures. Only one that was read from the store has it.
+    since: str | None = None
 
     def joined(self, other: "Diagnosis", separator: str) -> "Diagnosis":
         why = separator.join(filter(None, [self.why, other.why])) or None

@@ -1,5 +1,6 @@
 """Put factors, mix and segments into words."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -30,6 +31,7 @@ PHRASES = {
     "fell": Phrase("{exposure} fell in {name}", "{name}の{exposure}が減少"),
     "even": Phrase("Spread evenly across {names}", "{names}による偏りなし"),
     "within": Phrase("{inner} in {outer}", "{outer}の{inner}"),
+    "of series": Phrase("{segment} ({series})", "{segment}（{series}）"),
     "valued": Phrase("{dimension} {value}", "{dimension} {value}"),
     "no value": Phrase("no {dimension}", "{dimension}なし"),
     "located": Phrase("{segment}{span}: {figures}", "{segment}は{span}{figures}"),
@@ -74,9 +76,11 @@ class Wording:
 
     def factors(self, whole: Part, factors: Sequence[Part]) -> str:
         """Say how each factor moved and what that did to the whole, the largest part first."""
+        ranked = sorted(factors, key=lambda one: -abs(one.effect or 0))
+        effects = self.effects([one.effect for one in ranked], whole.quantity)
         parts = self._say("comma").join(
-            self._say("part", move=self._move(one), change=self.signed(one.effect, whole.quantity))
-            for one in sorted(factors, key=lambda one: -abs(one.effect or 0))
+            self._say("part", move=self._move(one), change=effect)
+            for one, effect in zip(ranked, effects, strict=True)
         )
         # A finding's own sentence has the figures of an amount, but not those of a ratio.
         if find_quantity(str(whole.quantity)).ratio:
@@ -100,13 +104,14 @@ class Wording:
     def segment(self, segment: Mapping[str, str], names: Mapping[str, str]) -> str:
         """Name a segment, as in "Mobile in Kitchen". `names` has those of the series."""
         order = {name: at for at, name in enumerate(_DIMENSIONS)}
-        inner, *outers = (
-            _shortened(names.get(value, value)) if name == "series" else self._value(name, value)
-            for name, value in sorted(segment.items(), key=lambda item: order.get(item[0], -1))
-        )
-        for outer in outers:
-            inner = self._say("within", inner=inner, outer=outer)
-        return inner
+        finer = sorted(segment.keys() - {"series"}, key=lambda name: (order.get(name, -1), name))
+        words = [self._value(name, segment[name]) for name in finer]
+        while words[1:]:
+            words[:2] = [self._say("within", inner=words[0], outer=words[1])]
+        if "series" not in segment:
+            return words[0]
+        series = _shortened(names.get(segment["series"], segment["series"]))
+        return self._say("of series", segment=words[0], series=series) if words else series
 
     def located(self, finding: Any, found: Localisation, labels: Sequence[str]) -> str:
         """Say what each of a verdict's segments had and was due, and how the rest did."""
@@ -142,17 +147,23 @@ class Wording:
         rounded = float(f"{value:.3g}") if abs(value) < 100 else round(value)
         return kind_of(self.monitor.kind).written(str(quantity), rounded, self.monitor, "")
 
-    def signed(self, change: float | None, quantity: str | None) -> str:
-        size = round(abs(change or 0), 2)
-        sign = "" if not size else "+" if (change or 0) > 0 else "−"
-        return sign + self.figure(size, quantity)
+    def effects(self, effects: Sequence[float | None], quantity: str | None) -> list[str]:
+        """Write effects with their signs, all rounded to the third digit of the largest."""
+        values = [effect or 0.0 for effect in effects]
+        decimals = 2 - math.floor(math.log10(max(map(abs, values)) or 1))
+        rounded = (round(value, min(decimals, 2)) for value in values)
+        return [("+" * (x > 0) + "−" * (x < 0)) + self.figure(abs(x), quantity) for x in rounded]
 
     def _move(self, part: Part) -> str:
+        is_share = find_quantity(str(part.quantity)).unit == "%"
         usual = self.figure(roughly(part.expected or 0), part.quantity)
-        seen = self.figure(part.observed, part.quantity)
+        seen = self.figure(
+            roughly(part.observed or 0) if is_share else part.observed, part.quantity
+        )
         return self._say("move", name=self.noun(part.quantity), usual=usual, seen=seen)
 
     def noun(self, quantity: str | None) -> str:
+        """Name a quantity within a sentence."""
         title = self.title(quantity)
         return title if title.isupper() else title.lower()
 

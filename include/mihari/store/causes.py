@@ -22,9 +22,9 @@ def read_diagnosis(connection: Connection, monitor: str, series: str, time: str)
     """Read all that explains one verdict. It is empty for one that has no finding."""
     table = verdict_table(series)
     own = {"monitor": monitor, "series": series, "time": time}
-    query = select(table.c.day, table.c.why, table.c.segment).filter_by(**own)
+    query = select(table.c.day, table.c.since, table.c.why, table.c.segment).filter_by(**own)
     if (verdict := connection.execute(query).first()) is None:
         return Diagnosis()
     parts = select(*(causes.c[name] for name in Part._fields)).filter_by(day=verdict.day, **own)
     rows = connection.execute(parts.order_by(causes.c.number))
-    return Diagnosis(verdict.why, verdict.segment, tuple(Part(*row) for row in rows))
+    return Diagnosis(verdict.why, verdict.segment, tuple(Part(*row) for row in rows), verdict.since)

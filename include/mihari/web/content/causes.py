@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
+from mihari.alerts.phrases import say
 from mihari.causes.parts import SERIES_SPLITS, Part
 from mihari.causes.wording import Wording
 from mihari.config.monitor import Monitor
@@ -12,7 +13,7 @@ from mihari.core.text import Phrase
 from mihari.store.causes import read_diagnosis
 
 PHRASES = {
-    "heading": Phrase("Why", "要因"),
+    "heading": Phrase("Causes", "原因"),
     "factor": Phrase("Factor", "要素"),
     "segment": Phrase("Segment", "セグメント"),
     "series": Phrase("Campaign", "キャンペーン"),
@@ -28,7 +29,7 @@ PHRASES = {
     "mix": Phrase("Mix", "構成比"),
     "rate": Phrase("Own {rate}", "自身の{rate}"),
     "rest": Phrase("All others", "その他"),
-    "sum": Phrase("All campaigns", "全キャンペーン"),
+    "sum": Phrase("In all", "合計"),
     "series note": Phrase(
         "Mix is the effect of dearer or cheaper campaigns taking a larger share. A further "
         "{remainder} comes from the total having a baseline of its own.",
@@ -63,6 +64,7 @@ class Table(NamedTuple):
 
 class CausesCard(NamedTuple):
     heading: str
+    since: str
     sentences: Sequence[str]
     tables: Sequence[Table]
     notes: Sequence[str]
@@ -76,9 +78,13 @@ def causes_card(
     if not found.parts:
         return None
     layout = _Layout(Wording(monitor), found.parts)
+    said = {"where": found.segment, "why": found.why}
     return CausesCard(
         heading=layout.say("heading"),
-        sentences=list(filter(None, [found.segment, found.why])),
+        since=found.since or time,
+        sentences=[
+            say(monitor.language, phrase, text=text) for phrase, text in said.items() if text
+        ],
         tables=[*layout.segments(), *layout.factors(), *layout.series()],
         notes=[layout.say(one.split) for one in layout.select("unclear", "unavailable")],
     )
@@ -90,37 +96,38 @@ class _Layout(NamedTuple):
 
     def segments(self) -> Iterator[Table]:
         if parts := self.select("segment", "rest"):
-            rows = [self._row(one.label or self.say("rest"), one, one.quantity) for one in parts]
-            yield self._table("segment", parts[0].quantity, rows)
+            labels = [one.label or self.say("rest") for one in parts]
+            yield self._table("segment", parts[0].quantity, labels, parts)
 
     def factors(self) -> Iterator[Table]:
         for whole in self.select("whole"):
-            *rows, total = (
-                self._row(self.wording.title(one.name), one, whole.quantity)
-                for one in (*self.select("factor"), whole)
-            )
-            yield self._table("factor", whole.quantity, rows)._replace(total=total)
+            parts = [*self.select("factor"), whole]
+            labels = [self.wording.title(one.name) for one in parts]
+            table = self._table("factor", whole.quantity, labels, parts)
+            yield table._replace(rows=table.rows[:-1], total=table.rows[-1])
 
     def series(self) -> Iterator[Table]:
         for remainder in self.select("remainder"):
             [whole] = self.select("whole")
-            quantity = str(whole.quantity)
             parts = self.select(*SERIES_SPLITS)
             splits = list(dict.fromkeys(one.split for one in parts))
-            rate = self.wording.title(self.wording.breakdown.rates[quantity])
-            rows = [
-                Row(label or self.say("rest"), self._effects(splits, quantity, {name}), name)
-                for name, label in {one.name: one.label for one in parts}.items()
-            ]
-            every = self._effects(splits, quantity, {one.name for one in parts})
+            sums = [sum(one.effect or 0 for one in self.select(split)) for split in splits]
+            *cells, further = self.wording.effects(
+                [*(one.effect for one in parts), *sums, remainder.effect], whole.quantity
+            )
+            *lines, every = (
+                cells[at : at + len(splits)] for at in range(0, len(cells), len(splits))
+            )
+            rate = self.wording.title(self.wording.breakdown.rates[str(whole.quantity)])
             yield Table(
-                caption=self.say("series caption", quantity=self.wording.noun(quantity)),
+                caption=self.say("series caption", quantity=self.wording.noun(whole.quantity)),
                 head=[self.say(name, rate=rate) for name in ("series", *splits)],
-                rows=rows,
+                rows=[
+                    Row(one.label or self.say("rest"), line, one.name)
+                    for one, line in zip(self.select(splits[0]), lines, strict=True)
+                ],
                 total=Row(self.say("sum"), every),
-                note=self.say(
-                    "series note", remainder=self.wording.signed(remainder.effect, quantity)
-                ),
+                note=self.say("series note", remainder=further),
             )
 
     def select(self, *splits: str) -> list[Part]:
@@ -129,14 +136,17 @@ class _Layout(NamedTuple):
     def say(self, phrase: str, **values: object) -> str:
         return PHRASES[phrase].say(self.wording.monitor.language, **values)
 
-    def _effects(self, splits: Sequence[str], quantity: str, names: set[str | None]) -> list[str]:
-        sums = (sum(x.effect or 0 for x in self.select(one) if x.name in names) for one in splits)
-        return [self.wording.signed(effect, quantity) for effect in sums]
-
-    def _row(self, label: str, part: Part, unit: str | None) -> Row:
-        figures = (self.wording.figure(x, part.quantity) for x in (part.expected, part.observed))
-        return Row(label, [*figures, self.wording.signed(part.effect, unit)])
-
-    def _table(self, by: str, quantity: str | None, rows: Sequence[Row]) -> Table:
+    def _table(
+        self, by: str, quantity: str | None, labels: Sequence[str], parts: Sequence[Part]
+    ) -> Table:
+        effects = self.wording.effects([one.effect for one in parts], quantity)
+        figure = self.wording.figure
+        rows = [
+            Row(
+                label,
+                [figure(one.expected, one.quantity), figure(one.observed, one.quantity), text],
+            )
+            for label, one, text in zip(labels, parts, effects, strict=True)
+        ]
         caption = self.say(f"{by} caption", quantity=self.wording.title(quantity))
         return Table(caption, list(map(self.say, (by, "expected", "observed", "effect"))), rows)
