@@ -90,7 +90,7 @@ def _report(monitor: Monitor, day: date, faults: Sequence[Fault]) -> int:
     for alert in alerts.itertuples():
         print(f"  {alert.series}: {alert.summary}")
         if alert.segment:
-            print(f"    {alert.segment}")
+            print("   ", alert.segment)
     print("  Planted faults:")
     for fault in faults:
         outcome = "found" if fault.series in summaries else "MISSED"

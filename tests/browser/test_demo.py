@@ -58,7 +58,9 @@ def test_each_incident_says_what_its_message_says(site, window):
 
 
 def test_a_message_and_its_incident_name_the_segment_behind_an_overspend(site, window):
-    [where] = re.findall(r"Where: Mobile in Kitchen: .* the rest is normal", *site.mails("ads"))
+    [where] = re.findall(
+        r"Where: Mobile in Kitchen: .* the rest is normal", "".join(site.mails("ads"))
+    )
     page = window(viewport={"width": 390, "height": 800}, color_scheme="dark")
     frame = enter_as(page, site, link_to(site, "ads", "Retargeting"), "vera")
     causes = frame.locator("#causes")
