@@ -108,7 +108,16 @@ def output_tasks(monitor: Monitor) -> list[Task]:
     exporting = Task("export", export, "run", after)
     pruning = Task("prune", prune, "run", after)
     planning = _plan_tasks(monitor)
-    return [health, *explaining, publishing, *notifications, *planning, exporting, *intraday, pruning]
+    return [
+        health,
+        *explaining,
+        publishing,
+        *notifications,
+        *planning,
+        exporting,
+        *intraday,
+        pruning,
+    ]
 
 
 def _plan_tasks(monitor: Monitor) -> list[Task]:

@@ -95,6 +95,8 @@ BREAKDOWN = BreakdownSpec(
     rates={"cost": "cpc", "cpa": "cpa", "roas": "roas"},
     implied={
         "delivery_drop": "clicks",
+        "budget_cut": "clicks",
+        "budget_raised": "clicks",
         "cpc_spike": "cpc",
         "conversion_drop": "conversion_rate",
         "conversion_surge": "conversion_rate",
