@@ -88,6 +88,7 @@ def _views(series: int, days: int, last: date) -> dict[str, Address]:
         "Open incidents": lambda n: _PATHS.monitor("ads", page=n % 4 + 1),
         "All incidents, any page": lambda n: listing(page=1 + n * incidents // 25 // _REQUESTS),
         "All incidents, searched": lambda n: listing(q=f"{n:03}"),
+        "All incidents, by title and accent": lambda n: listing(q=f"overspend été{n}"),
         "All incidents, to review": lambda n: listing(review="pending", page=n + 1),
         "Incidents of a day": lambda n: listing(day=last - timedelta(n * days // _REQUESTS)),
         "Incident": lambda n: _PATHS.incident("ads", max(1, incidents - n * series // 300)),

@@ -48,14 +48,15 @@ class Site:
     # Every user's.
     password: str
 
-    def mails(self, monitor):
-        """The plain text of each email that the demo wrote for a monitor."""
+    def outbox(self, monitor):
+        """The emails that the demo wrote for a monitor."""
         return [
             email.message_from_bytes(path.read_bytes(), policy=email.policy.default)
-            .get_body(("plain",))
-            .get_content()
             for path in sorted(self.settings.outbox.glob(f"{monitor}_*.eml"))
         ]
+
+    def mails(self, monitor):
+        return [mail.get_body(("plain",)).get_content() for mail in self.outbox(monitor)]
 
     def run(self, day):
         """Run the DAG of `sales` for a day, to its end."""

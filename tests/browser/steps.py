@@ -6,13 +6,15 @@ from typing import NamedTuple
 from playwright.sync_api import expect
 
 _FINDING = re.compile(
-    r"^\[\w+\] (?P<title>.*)\n(?P<name>.*?): (?P<summary>.*)\n(?P<at_stake>.*)\n(?:.+\n)*?"
+    r"^\[(?P<severity>\w+)\] (?P<title>.*)\n(?P<name>.*?): (?P<summary>.*)\n"
+    r"(?P<at_stake>.*)\n(?:.+\n)*?"
     r"(?P<advice>Check [^·\n]*\w).*\nIncident \d+(?:: (?P<url>\S+))?$",
     re.M,
 )
 
 
 class Finding(NamedTuple):
+    severity: str
     title: str
     name: str
     summary: str

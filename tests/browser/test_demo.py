@@ -71,6 +71,25 @@ def test_a_message_and_its_incident_name_the_segment_behind_an_overspend(site, w
     assert frame.locator("html").evaluate("root => root.scrollWidth - root.clientWidth") == 0
 
 
+def test_the_worst_finding_leads_and_its_figures_are_those_of_the_rows(site):
+    for monitor in ("ads", "mats"):
+        findings = findings_in(*site.mails(monitor))
+        severities = [one.severity for one in findings]
+        assert severities == sorted(severities, key=["Critical", "Warning"].index)
+        subjects = [mail["subject"] for mail in site.outbox(monitor)]
+        assert any(findings[0].title in subject for subject in subjects)
+
+    said = {one.name: one for one in findings_in(*site.mails("ads"))}
+    day = incident_of(site, "ads", "Brand search").last_day
+    rows = history.simulate(load_monitor(MONITORS / "ads.yaml"), day).rows
+    sums = rows[rows["time"] == str(day)].groupby("series")[["clicks", "cost"]].sum()
+    assert f"spent ¥{sums.loc['Retargeting', 'cost']:,.0f};" in said["Retargeting"].summary
+    broken = said["Brand search"]
+    assert f"0 conversions from {sums.loc['Brand search', 'clicks']:,.0f} clicks" in broken.summary
+    expected = re.search(r"about (\d+) conversions expected", broken.summary)[1]
+    assert f"About {expected} conversions lost" in broken.at_stake
+
+
 def test_a_scans_report_says_what_its_message_says(site, window, command, tmp_path):
     rows = history.simulate(load_monitor(MONITORS / "ads.yaml"), site.yesterday).rows
     write_rows(rows, "ads", tmp_path / "ads.csv")

@@ -29,7 +29,7 @@ def test_a_messages_link_and_the_overview_show_its_line(site, window, monitor, t
     expect(frame.locator(".plan li", has_text=name)).to_contain_text(line)
     assert frame.locator("html").evaluate("root => root.scrollWidth - root.clientWidth") == 0
 
-    frame.get_by_role("link", name="Mihari", exact=True).click()
+    frame.get_by_role("link", name="Mihari").click()
     expect(frame.get_by_label(f"Totals of {monitor}")).to_contain_text("against the week before")
     panel = frame.get_by_label(f"{tab} of {monitor}")
     expect(panel.locator("li", has_text=name)).to_contain_text(status, ignore_case=True)

@@ -51,7 +51,14 @@ class Silences:
         self._check(series, days, reason, author)
         with self.database.writing(self._lock) as connection:
             return self._insert(
-                connection, series, days, reason, author, now, exact=exact, group=group
+                connection,
+                days,
+                now,
+                series=series,
+                exact=exact,
+                group=group,
+                reason=reason,
+                author=author,
             )
 
     def add_typed(
@@ -86,7 +93,16 @@ class Silences:
             ]
             self._end(connection, [one.id for one in replaced], author, now)
             days = DayRange(min([days.first, *(one.first for one in replaced)]), days.last)
-            self._insert(connection, series, days, reason, author, now, exact=exact, group=group)
+            self._insert(
+                connection,
+                days,
+                now,
+                series=series,
+                exact=exact,
+                group=group,
+                reason=reason,
+                author=author,
+            )
             added = self._read(connection)[-1]
         covered = [
             name or key
@@ -116,29 +132,16 @@ class Silences:
         return [Silence(**row._asdict()) for row in connection.execute(query)]
 
     def _insert(
-        self,
-        connection: Connection,
-        series: str,
-        days: DayRange,
-        reason: str,
-        author: str,
-        now: datetime,
-        *,
-        exact: bool,
-        group: str | None,
+        self, connection: Connection, days: DayRange, now: datetime, **columns: object
     ) -> int:
         number = next_id(connection, silences, self.monitor)
         row = silences.insert().values(
             monitor=self.monitor,
             id=number,
-            series=series,
-            exact=exact,
-            group=group,
             first=days.first,
             last=days.last,
-            reason=reason,
-            author=author,
             recorded_at=stored_time(now),
+            **columns,
         )
         connection.execute(row)
         return number
