@@ -41,6 +41,13 @@ class RequestContext:
     def results(self) -> Results:
         return _results(self.host.settings)
 
+    @property
+    def lacks_its_frame(self) -> bool:
+        """Whether it was opened in a window of its own, as from a message, and can be framed."""
+        return (
+            self.host.frames_any_page and self.request.headers.get("sec-fetch-dest") == "document"
+        )
+
     def files(self) -> dict[str, Path]:
         """Return every monitor's file by name, whether or not the user may read it."""
         if not self.host.monitors.is_dir():

@@ -27,8 +27,7 @@ _WEIGHT_DAYS = 14
 
 @router.get("/incidents/{number}")
 def incident(context: MonitorReader, number: int, time: Time = "") -> Response:
-    # Messages link here. In a window of its own, the page goes back into Airflow's navigation.
-    if context.host.frames_any_page and context.request.headers.get("sec-fetch-dest") == "document":
+    if context.lacks_its_frame:
         paths = paths_of(context.request)
         path = with_query(paths.incident(context.monitor.name, number), time=time)
         return RedirectResponse(paths.framed(path), 303)
