@@ -8,7 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mihari.alerts.plan_replay import replay_plan
 from mihari.alerts.stock_words import describe_cover, explain_cover
+from mihari.config.settings import Settings
 from mihari.planning.plans import rows_from
 from mihari.planning.stock import Cover
 from tests.support.histories import DAYS, dates, ending, noisy
@@ -168,3 +170,12 @@ def test_any_readings_give_a_cover_that_agrees_with_its_status_and_can_be_said(w
         assert (cover.stock == 0) == (cover.status in ("out", "unused"))
         assert (cover.reason is not None) == (cover.status in ("order", "low"))
         assert not re.search("nan|None|inf|-\\d+ ", describe_cover(cover, monitor_of("mats")))
+
+
+@pytest.mark.parametrize(("sites", "lists"), [(20, 20), (21, 1)])
+def test_news_from_very_many_sites_is_one_list_that_names_each(tmp_path, sites, lists):
+    keys = {"by_id": {f"mat {n}": {"site": f"site {n}"} for n in range(sites)}}
+    plan = plan_of(pd.concat(ending_at(name, 1500) for name in keys["by_id"]), "mats", mats=keys)
+    told = list(replay_plan(monitor_of("mats", mats=keys), Settings.at(tmp_path), plan))
+    text = "".join(message.as_text(40) for _, message in told)
+    assert (len(told), len(set(re.findall(r"site \d+", text)))) == (lists, sites)
