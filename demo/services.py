@@ -113,7 +113,10 @@ def starting(environment: dict[str, str], port: int) -> Iterator[Airflow]:
     if not passwords.exists():
         passwords.touch(mode=0o600)
         passwords.write_text(json.dumps({USER: secrets.token_hex(8)}))
-    environment = environment | {
+    # On a busy machine, a writer can wait for longer than SQLite's default of 5 seconds.
+    database = {"AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{home}/airflow.db?timeout=60"}
+    environment = database | environment
+    environment |= {
         "AIRFLOW__API__HOST": "127.0.0.1",
         "AIRFLOW__API__PORT": str(port),
         "AIRFLOW__API__BASE_URL": url,
