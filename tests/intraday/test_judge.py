@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from functools import cache
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 
 from benchmarks.thefts import measure
 from mihari.core.days import DayRange
+from mihari.incidents.intraday_alerts import revised
 from mihari.intraday.buffer import ReadingBuffer
 from mihari.intraday.hourly_baselines import DAYS_AHEAD, HourlyBaselines, fit_hourly_baselines
 from mihari.intraday.judge import Judge
@@ -75,6 +77,40 @@ def statuses(*arguments, **options):
 )
 def test_only_stock_that_has_gone_alerts(judge, minutes, weights, wanted):
     assert statuses(judge, minutes, weights) == wanted
+
+
+IN_USE = [29_900, 29_800, 29_700]
+
+
+@pytest.mark.parametrize(
+    ("weights", "wanted"),
+    [
+        pytest.param([14_850, 29_600], "pending ok", id="exactly half, and back"),
+        pytest.param([14_850, 14_800], "pending alert", id="exactly half, and gone"),
+        pytest.param([9000, 29_600, 8900, 29_500], "alert ok pending ok", id="a second glitch"),
+        pytest.param([9000, 29_600, 8900, 8900], "alert ok pending alert", id="a theft like one"),
+        pytest.param([0, -100, -200, -300], "lifted alert ok ok", id="zeroed under load"),
+        pytest.param([0, -100, -200, -9000], "lifted alert ok alert", id="zeroed, then robbed"),
+    ],
+)
+def test_a_fault_of_the_scale_is_allowed_for_once_the_readings_show_it(judge, weights, wanted):
+    assert statuses(judge, 60, IN_USE + weights, at("09")) == f"ok ok ok {wanted}"
+
+
+@pytest.mark.parametrize("weights", [[9000, 29_600], [0, -100, -200]])
+def test_an_alert_that_turns_out_to_be_the_scales_fault_is_withdrawn(judge, weights):
+    weights = np.array([FULL, *IN_USE, *weights], float)
+    times = at("09").timestamp() + 3600.0 * np.arange(len(weights))
+    [raised], [later] = (judge.judge(FLOUR, times[:n], weights[:n])[1] for n in (-1, None))
+    assert len(raised.alerts) == 1
+    assert revised(raised.alerts, later, ZoneInfo(str(TOKYO))) == []
+
+
+def test_a_scale_that_was_zeroed_before_its_kept_readings_is_still_watched(judge):
+    times = at("09").timestamp() + 3600.0 * np.arange(5)
+    running, _ = judge.judge(FLOUR, times, np.array([-4000.0, -4100, -4200, -4300, -14_000]))
+    assert (running.finding.reason, running.observed) == ("excess", 9700)
+    assert "left" not in running.finding.at_stake
 
 
 def test_a_monitor_sets_the_grace_and_how_long_a_drop_must_last():

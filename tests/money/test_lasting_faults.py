@@ -5,11 +5,12 @@ import re
 
 import pytest
 
+from mihari.alerts.replay import replay_mornings
 from mihari.core.groups import WHOLE
 from mihari.errors import MihariError
 from tests.support.account import days, healthy, scaled
 from tests.support.judging import UNLEARNED
-from tests.support.timeline import bad, fine, morning_after
+from tests.support.timeline import bad, day, fine, morning_after
 
 
 def test_spend_that_triples_and_stays_ends_as_a_new_level_with_both_figures(team):
@@ -34,7 +35,7 @@ def test_a_tag_that_is_broken_for_forty_days_is_open_until_conversions_return(te
     assert during[0] == -30
     assert during[-1] > 0
     assert not any(re.search("• Brand search: .*(normal|now about)", about_it[n]) for n in during)
-    assert end >= 10
+    assert end == 10
     assert "back to normal" in about_it[end]
     assert [one.ending for one in ads.incidents("Brand search")] == ["recovered"]
 
@@ -94,12 +95,82 @@ def test_no_conversions_never_become_a_new_level(team):
     assert [one.state for one in ads.incidents("Brand")] == ["open"]
 
 
-def test_one_lucky_day_of_a_small_campaign_is_no_recovery(team):
+@pytest.mark.parametrize(
+    ("fault", "lucky"),
+    [
+        pytest.param({}, {}, id="one of one due"),
+        pytest.param({}, {"cpa": 25.0}, id="and more allowed for as late"),
+        pytest.param(
+            {"reason": "roas_drop", "signal": "roas", "baseline": 4.0, "recovery": 2.7},
+            {"conversion_value": 2000.0},
+            id="a large order",
+        ),
+    ],
+)
+def test_one_lucky_conversion_of_a_small_campaign_is_no_recovery(team, fault, lucky):
+    def converted(n, count, **fields):
+        return spent(n, 100, **{"conversions": count, "conversion_value": 400 * count} | fields)
+
     ads = team()
-    live(ads.timeline, unconverted(0), spent(1, 100, conversions=1.0))
+    live(ads.timeline, unconverted(0, **fault), converted(1, 0.0), converted(2, 0.0))
+    live(ads.timeline, converted(3, 1.0, **lucky))
     assert [one.state for one in ads.incidents("Brand")] == ["open"]
-    live(ads.timeline, spent(2, 100, conversions=1.0), spent(3, 100, conversions=1.0))
+    live(ads.timeline, *(converted(n, 1.0) for n in (4, 5, 6)))
     assert [one.ending for one in ads.incidents("Brand")] == ["recovered"]
+
+
+def test_a_mended_tag_is_back_on_its_first_day_though_the_days_before_did_not_alert(team, slack):
+    counts = [0.0, 0.0, 0.0, 11.0]
+    later = (spent(n, 1000, conversions=count) for n, count in enumerate(counts, 1))
+    live(team().timeline, unconverted(0), *later)
+    assert "back to normal on 2026-03-13" in slack.texts[-1]
+
+
+def settled_at_a_third(timeline):
+    """CPA goes from 100 to 300, and that ends as a new level."""
+    live(timeline, unconverted(0, reason="conversion_drop"))
+    timeline.daily(*(spent(n, 3000, conversions=10.0) for n in range(1, 8)))
+    timeline.daily(*(spent(n, 3000, conversions=10.0) for n in range(8, 60)))
+
+
+def surged(n, conversions):
+    rates = {"observed": conversions / 1000, "expected": 0.01, "baseline": 0.01, "recovery": 0.015}
+    figures = {"cost": 3000.0, "clicks": 1000.0, "conversions": conversions}
+    return bad("Brand", n, reason="conversion_surge", **rates | figures)
+
+
+@pytest.mark.parametrize(
+    ("language", "words"),
+    [
+        ("en", "an earlier level*\n• Brand: CPA is now about ¥100; it was ¥100 before 2026-03-09"),
+        ("ja", "以前の水準へ回帰*\n• Brand: CPAは約¥100（2026-03-09より前は約¥100）"),
+    ],
+)
+def test_the_way_back_from_a_new_level_is_told_once_and_as_no_surge(team, slack, language, words):
+    ads = team(language=language, alerts={"repeat_days": 1})
+    settled_at_a_third(ads.timeline)
+    live(ads.timeline, surged(60, 30.0), surged(61, 28.0))
+    ads.timeline.daily(*(spent(n, 3000, conversions=30.0, clicks=1000.0) for n in range(62, 72)))
+    _, _, back = slack.texts
+    assert words in back
+
+
+def test_a_rise_far_past_the_earlier_level_is_a_surge(team, slack):
+    ads = team()
+    settled_at_a_third(ads.timeline)
+    live(ads.timeline, surged(60, 30.0), surged(61, 62.0))
+    assert "Conversions surged" in slack.texts[3]
+
+
+def test_a_scan_tells_the_way_back_from_a_new_level_as_a_run_does(team):
+    ads = team(**UNLEARNED)
+    rows = scaled(healthy(), days(-13, 4), "Brand search", every=0.25)
+    heard = ads.hears(rows[rows["series"].isin(["Brand search", "App installs"])], days(-13, 6))
+    replayed = replay_mornings(ads.timeline.monitor, ads.timeline.settings, ads.verdicts)
+    [scanned] = (one.message.as_text(10) for one in replayed if one.day == day(5))
+    for text in (heard[5], scanned):
+        assert re.search(r"Brand search: Cost is now about .* before 2026-02-24", text)
+        assert "Overspend" not in text
 
 
 def test_a_closed_incident_says_no_more_until_it_has_ended_and_a_new_one_begins(team, slack):

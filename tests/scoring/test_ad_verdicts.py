@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -85,3 +87,14 @@ def test_days_without_any_rows_are_missing_data_and_enter_no_baseline():
 def test_a_break_in_every_campaign_at_once_is_not_excused_as_shared():
     rows = ad_rows({f"c{n}": altered(campaign(n, 1500), conversions=0) for n in range(8)})
     assert judge(rows, "ads")["leads"].all()
+
+
+@pytest.mark.parametrize(
+    ("share", "words"),
+    [(0.001, r"spent [\d,]+; next to nothing expected$"), (0.05, r"expected \(\d\d×\)$")],
+)
+def test_a_jump_from_very_little_has_no_percentage(share, words):
+    small = h.campaign(1)
+    small.iloc[:-1] *= share
+    rows = h.ad_rows({"small": small.round({"clicks": 0}), "large": h.campaign(2)})
+    assert re.search(words, judge(rows, "ads").loc["small", "summary"].item())

@@ -8,7 +8,7 @@ from typing import cast
 from mihari.alerts.grouping import group_stake, group_updates, is_critical
 from mihari.alerts.links import incident_path, link, run_path
 from mihari.alerts.message import Finding, Item, Link, Listing, Message, one_line, period
-from mihari.alerts.phrases import advice, new_level, say, title
+from mihari.alerts.phrases import advice, earlier_level, new_level, say, title
 from mihari.alerts.updates import FINDING_TOPICS, Update
 from mihari.config.monitor import Monitor
 from mihari.config.settings import Settings
@@ -20,7 +20,7 @@ from mihari.incidents.incident import Incident
 from mihari.kinds.spec import kind_of
 from mihari.store.deliveries import Notification
 
-_ENDINGS = ("resolved", "new_level", "threshold", "withdrawn", "corrected")
+_ENDINGS = ("resolved", "returned", "new_level", "threshold", "withdrawn", "corrected")
 # How many series are named in a line, and how many get a line of their own in a finding.
 _NAMED = 3
 _PARTS = 8
@@ -276,6 +276,8 @@ class MessageWriter:
         reason = top.alert.reason if top.alert else top.known_as or incident.reason
         fault = title(reason, self.monitor)
         when = self._span(incident.since[: len(incident.last)], incident.last)
+        if top.undoes:
+            return Item(name, earlier_level(top.undoes, self.monitor), url=self._url(incident))
         if top.alert:
             amount = self._amount(group_stake(group))
             text = top.alert.summary if len(group) == 1 else None

@@ -58,7 +58,7 @@ def _total_of(one: Update, totals: Sequence[Update], monitor: Monitor) -> Update
 def _trouble(one: Update, monitor: Monitor) -> tuple[object, ...] | None:
     """Say what an update must have in common with others to share a finding or a line."""
     incident = one.incident
-    if is_total(incident.series):
+    if is_total(incident.series) or one.undoes:
         return None
     site = monitor.site_of(incident.series)
     if one.alert is None:

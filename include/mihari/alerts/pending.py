@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import date, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 
 import pandas as pd
 from sqlalchemy import Connection
@@ -15,6 +15,7 @@ from mihari.config.monitor import Monitor
 from mihari.core.days import RECENT_DAYS, DayRange
 from mihari.incidents.alert import Alert, instant
 from mihari.incidents.incident import Incident
+from mihari.incidents.returns import LEVEL_MEMORY_DAYS, find_returns
 from mihari.incidents.silence import Silence, is_silenced
 from mihari.store import ledger, schema
 from mihari.store.deliveries import (
@@ -26,6 +27,7 @@ from mihari.store.deliveries import (
     gaps_on,
     was_held,
 )
+from mihari.store.incident_sync import figures_of, settled_incidents
 from mihari.store.publications import Cursor, Publication, PublicationLog
 from mihari.store.results import Results
 
@@ -124,6 +126,11 @@ class PendingNotifications:
             pending=[a for a in alerts if a.leads and notification_of(a) in self._owed],
             history=self._history,
             seen={one.id for one in self._incidents if self._is_seen(one)},
+            returns=find_returns(
+                alerts,
+                settled_incidents(self.connection, self._monitor, self._since(LEVEL_MEMORY_DAYS)),
+                partial(figures_of, self.connection, self._monitor),
+            ),
         )
         drafts: dict[str | None, PendingMessage] = {None: PendingMessage(None)}
         for found, settles in situation.updates():

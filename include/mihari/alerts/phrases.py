@@ -1,8 +1,11 @@
 """Every word of a message that does not come from a verdict, in English and Japanese."""
 
+from dataclasses import replace
+
 from mihari.config.monitor import Monitor
 from mihari.core.text import Language, roughly
 from mihari.incidents.incident import Incident
+from mihari.incidents.returns import Return
 from mihari.kinds.spec import find_quantity, find_signal, kind_of
 
 _PHRASES = {
@@ -35,6 +38,16 @@ _PHRASES = {
     "changed": ("{n:,} changed", "変化 {n:,}件"),
     "changed title": ("Changed: {title}", "変化：{title}"),
     "was": ("{title} (was: {before})", "{title}（これまで：{before}）"),
+    "returned": ("{n:,} back towards an earlier level", "以前の水準へ回帰 {n:,}件"),
+    "returned heading": ("Back towards an earlier level", "以前の水準へ回帰"),
+    "returned level": (
+        "{signal} is now about {after}; it was {before} before {time}",
+        "{signal}は約{after}（{time}より前は約{before}）",
+    ),
+    "daily returned level": (
+        "{signal} is now about {after} a day; it was {before} before {time}",
+        "1日あたりの{signal}は約{after}（{time}より前は約{before}）",
+    ),
     "new_level": ("{n:,} at a new level", "新しい水準に定着 {n:,}件"),
     "new_level heading": (
         "Not back to normal, but at a new level",
@@ -185,6 +198,16 @@ def advice(reason: str | None, monitor: Monitor) -> str:
 
 def new_level(incident: Incident, monitor: Monitor, language: Language) -> str:
     """Give the figures before and after, for an incident that ended at a new level."""
+    return _levels("level", incident, monitor, language)
+
+
+def earlier_level(found: Return, monitor: Monitor) -> str:
+    """Give the figure of a series that has left a new level, and the one from before that."""
+    incident = replace(found.settled, level_after=found.figure)
+    return _levels("returned level", incident, monitor, monitor.language)
+
+
+def _levels(phrase: str, incident: Incident, monitor: Monitor, language: Language) -> str:
     signal = str(incident.level_signal)
     before, after = (
         kind_of(monitor.kind).written(signal, roughly(level or 0), monitor, incident.series)
@@ -193,8 +216,8 @@ def new_level(incident: Incident, monitor: Monitor, language: Language) -> str:
     spec = find_signal(signal)
     daily = spec and spec.is_count and not find_quantity(signal).ratio
     name = signal_name(signal, language)
-    phrase = "daily level" if daily else "level"
-    return say(language, phrase, signal=name, before=before, after=after)
+    phrase = f"daily {phrase}" if daily else phrase
+    return say(language, phrase, signal=name, before=before, after=after, time=incident.since[:10])
 
 
 def detector_name(code: str) -> str:

@@ -18,6 +18,7 @@ from mihari.config.settings import Settings
 from mihari.core.groups import WHOLE
 from mihari.incidents.alert import Alert, instant
 from mihari.incidents.incident import Incident, reconciled
+from mihari.incidents.returns import LEVEL_MEMORY_DAYS, find_returns
 from mihari.incidents.spans import Quiet, spans
 from mihari.store.deliveries import DeliveryRecord
 
@@ -51,8 +52,12 @@ def replay_mornings(monitor: Monitor, settings: Settings, verdicts: pd.DataFrame
     troubled = verdicts["series"].isin(verdicts.loc[found, "series"].unique())
     judged = verdicts[troubled & (found | (verdicts["status"] == "ok"))].astype(object)
     by_day = defaultdict(list)
-    for row in judged.where(judged.notna(), None).to_dict("records"):
-        by_day[row["day"]].append(_period(cast(dict[str, Any], row)))
+    figures: dict[Alert, dict[str, Any]] = {}
+    for row in cast(list[dict[str, Any]], judged.where(judged.notna(), None).to_dict("records")):
+        series, period = _period(row)
+        by_day[row["day"]].append((series, period))
+        if isinstance(period, Alert):
+            figures[period] = row
 
     tracker = _IncidentTracker()
     history: dict[int, list[DeliveryRecord]] = defaultdict(list)
@@ -60,7 +65,14 @@ def replay_mornings(monitor: Monitor, settings: Settings, verdicts: pd.DataFrame
     for day in sorted(by_day):
         incidents = tracker.advance(day, by_day[day])
         alerts = [period for _, period in by_day[day] if isinstance(period, Alert)]
-        situation = Situation(monitor, incidents, alerts, [a for a in alerts if a.leads], history)
+        situation = Situation(
+            monitor=monitor,
+            incidents=incidents,
+            alerts=alerts,
+            pending=[alert for alert in alerts if alert.leads],
+            history=history,
+            returns=find_returns(alerts, tracker.settled.values(), figures.__getitem__),
+        )
         updates = [one for one, _ in situation.updates()]
         if any(one.alert for one in updates):
             updates += situation.lesser(day, {one.incident.id for one in updates})
@@ -106,6 +118,8 @@ class _IncidentTracker:
     def __init__(self) -> None:
         self._incidents: dict[int, Incident] = {}
         self._ids = count(1)
+        # Those that ended at a new level, for as long as the earlier one is remembered.
+        self.settled: dict[int, Incident] = {}
         # By series: its open incident, and its periods since that began.
         self._open: dict[str, tuple[list[Incident], list[Alert | Quiet]]] = {}
 
@@ -124,6 +138,12 @@ class _IncidentTracker:
                         [one],
                         [p for p in own if instant(p.time) >= instant(one.first)],
                     )
+        self.settled = {
+            number: one
+            for number, one in (self.settled | self._incidents).items()
+            if one.ending == "new_level"
+            and (day - (one.ended_day or day)).days <= LEVEL_MEMORY_DAYS
+        }
         self._incidents = {
             number: one
             for number, one in self._incidents.items()

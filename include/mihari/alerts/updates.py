@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
 from typing import cast
@@ -11,6 +11,7 @@ from mihari.config.monitor import Monitor
 from mihari.core.groups import belongs_to, is_total
 from mihari.incidents.alert import Alert, instant, is_rule, is_worse, severity
 from mihari.incidents.incident import Incident
+from mihari.incidents.returns import Return
 from mihari.kinds.spec import kind_of
 from mihari.store.deliveries import DeliveryRecord
 
@@ -23,7 +24,7 @@ _SPREADING_DAYS = 3
 
 @dataclass(frozen=True)
 class Update:
-    # One of FINDING_TOPICS, or listed, resolved, withdrawn or corrected.
+    # One of FINDING_TOPICS, or listed, returned, resolved, withdrawn or corrected.
     topic: str
     incident: Incident
     # The alert to show. A note on how an incident ended has none.
@@ -35,6 +36,8 @@ class Update:
     known_as: str | None = None
     # Whether the incident is known to have been this kind of trouble from its start.
     unbroken: bool = False
+    # For the topic `returned`: the earlier incident that its alert undoes.
+    undoes: Return | None = None
 
     def records(self, monitor: Monitor) -> list[DeliveryRecord]:
         """Return what the delivery log is to hold once this has been sent."""
@@ -69,10 +72,14 @@ class Situation:
     history: Mapping[int, Sequence[DeliveryRecord]]
     # The ids of incidents that someone has acknowledged, or labelled a false alarm.
     seen: Collection[int] = ()
+    # The alerts that only undo an earlier incident.
+    returns: Mapping[Alert, Return] = field(default_factory=dict)
 
     def updates(self) -> list[tuple[Update, list[Alert]]]:
         """List the updates, each with the pending alerts that it settles."""
-        pending = self.by_incident(filter(self._is_news, self.pending))
+        news = [alert for alert in self.pending if self._is_news(alert)]
+        pending = self.by_incident(alert for alert in news if alert not in self.returns)
+        back = self.by_incident(alert for alert in news if alert in self.returns)
         found = []
         for incident in self.incidents:
             own = pending[incident.id]
@@ -81,6 +88,9 @@ class Situation:
             history = self.history.get(incident.id, [])
             if one := update(incident, own, history, self.monitor, incident.id in self.seen):
                 found.append((one, own))
+            elif (undoing := back[incident.id]) and not (history or incident.closed_by):
+                undoes = self.returns[undoing[-1]]
+                found.append((Update("returned", incident, undoing[-1], undoes=undoes), undoing))
         updated = {one.incident.id for one, _ in found}
         for incident in self.incidents:
             if is_total(incident.series) and incident.id not in updated and pending[incident.id]:
@@ -93,7 +103,7 @@ class Situation:
     def lesser(self, day: date, covered: Collection[int]) -> list[Update]:
         """List the day's alerts that are too uncertain for a message, but worth a line in one."""
         alerts = (a for a in self.alerts if not a.leads and a.day == day and a.severity != "minor")
-        by_incident = self.by_incident(alerts)
+        by_incident = self.by_incident(a for a in alerts if a not in self.returns)
         return [
             Update("listed", one, max(by_incident[one.id], key=lambda alert: alert.score or 0))
             for one in self.incidents
@@ -145,7 +155,11 @@ class Situation:
     @cached_property
     def _told_totals(self) -> list[Incident]:
         told = (one for one in self.incidents if one.state == "open" and one.id in self.history)
-        return [one for one in told if is_total(one.series)]
+        return [
+            one
+            for one in told
+            if is_total(one.series) and self.history[one.id][-1].topic != "returned"
+        ]
 
     def by_incident(self, alerts: Iterable[Alert]) -> dict[int, list[Alert]]:
         """Sort alerts by the id of their incident."""
@@ -215,7 +229,7 @@ def update(
     """Choose one incident's update. `pending` holds its leading alerts not yet weighed."""
     if incident.closed_by:
         return None
-    heard = [record for record in history if record.topic != "listed"]
+    heard = [record for record in history if record.topic not in ("listed", "returned")]
     if not heard:
         if not pending or (seen and not incident.worsened):
             return None

@@ -56,16 +56,18 @@ def roughly(value: float) -> float:
 
 
 def percent_change(seen: float, usual: float) -> str:
-    """Write a change as a signed percentage, or as nothing if there was no usual amount.
+    """Write a change as a signed percentage, or from tenfold on as a multiple.
 
-    >>> [percent_change(*pair) for pair in [(130, 100), (0, 12), (1, 1000), (5, 0)]]
-    ['+30%', '−100%', '−99%', '']
+    It is empty if there was no usual amount.
+
+    >>> [percent_change(*pair) for pair in [(130, 100), (0, 12), (1, 1000), (5, 0), (87, 7)]]
+    ['+30%', '−100%', '−99%', '', '12×']
     """
     if not usual > 0:
         return ""
+    if seen >= 10 * usual:
+        return f"{number(roughly(seen / usual))}×"
     percent = round(100 * (seen - usual) / usual)
-    if percent >= 1000:
-        percent = round(roughly(percent))
     # Only nothing at all is a fall of 100%.
     return f"{-99 if percent == -100 and seen else percent:+,}%".replace("-", "−")
 

@@ -7,7 +7,8 @@ against the baseline from before the span, which its alerts carry.
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
-from itertools import accumulate, pairwise
+from itertools import pairwise
+from math import log
 from typing import Any, Literal, NamedTuple
 
 from mihari.incidents.alert import Alert, instant
@@ -19,10 +20,13 @@ Ending = Literal["recovered", "new_level", "threshold", "closed"]
 _LAPSES_AFTER = timedelta(days=28)
 # So long after its last alert, a series that has not come back is at a new level.
 _SETTLES_AFTER = timedelta(days=7)
-# One good day proves little of a small count, so this many are also read together.
-_POOLED_PERIODS = 3
-# Nor do any number of days in which fewer counts than this were due.
-_LEAST_DUE = 3
+# Scarce counts are back once this many have come within at most so many periods, and the old rate
+# makes them this many times as likely as the fault's does.
+_LEAST_COUNTS = 3
+_LONGEST_PROOF = 28
+_LIKELIER = 10
+# A fault is taken to leave at least this share of the counts, or a stray one would disprove it.
+_DEEPEST_FAULT = 0.25
 # A count that is this many times off its baseline, on the far side, is not back to normal either.
 _OVERSHOOT = 2.0
 
@@ -135,6 +139,12 @@ def spans(judged: Iterable[Alert | Quiet], latest: date) -> Iterator[Span]:
         yield replace(span, ended_day=_lapse(span, latest))
 
 
+def figure_in(signal: str, verdict: Mapping[str, Any]) -> float | None:
+    """Read a signal's figure from a verdict, in the units of a span's `levels`."""
+    amount, exposure = _reading(signal, verdict) or (0, 0)
+    return _shown(signal, amount / exposure) if exposure else None
+
+
 def _lapse(span: Span, by: date) -> date | None:
     day = span.last_day + _LAPSES_AFTER
     return day if day < by else None
@@ -167,21 +177,41 @@ def _pooled_rate(signal: str, periods: Sequence[Quiet]) -> float:
 
 
 def _is_back(start: Alert, quiet: Sequence[Quiet]) -> bool:
-    """Tell whether the latest period is near the old baseline, and for a ratio the last few."""
+    """Tell whether the latest period is near the old baseline, and for scarce counts surely so."""
     signal = str(start.signal)
-    lengths = [1]
-    if _never_zero(signal):
-        if not (enough := _periods_to_tell(start, quiet)):
-            return False
-        lengths += [_POOLED_PERIODS, enough]
-    return all(_has_recovered(start, _pooled_rate(signal, quiet[-n:])) for n in lengths)
+    if not _has_recovered(start, _pooled_rate(signal, quiet[-1:])):
+        return False
+    if not _never_zero(signal):
+        return True
+    readable = [period for period in quiet if _reading(signal, period.verdict)]
+    return any(
+        _shows_recovery(start, readable[:first], readable[first:])
+        for first in reversed(range(max(len(readable) - _LONGEST_PROOF, 0), len(readable)))
+    )
 
 
-def _periods_to_tell(start: Alert, quiet: Sequence[Quiet]) -> int | None:
-    """Count how many of the latest periods it takes to be due a few counts, if they all do."""
-    readings = (_reading(str(start.signal), period.verdict) for period in reversed(quiet))
-    due = accumulate((start.baseline or 0) * exposure for _, exposure in filter(None, readings))
-    return next((n for n, count in enumerate(due, 1) if count >= _LEAST_DUE), None)
+def _shows_recovery(start: Alert, earlier: Sequence[Quiet], latest: Sequence[Quiet]) -> bool:
+    """Test the latest periods for the old rate against the fault's, by a Poisson likelihood ratio.
+
+    Only counts that have really come are evidence, not revenue or an allowance for late ones.
+    """
+    signal = str(start.signal)
+    before = start.baseline or 0
+    rate = _pooled_rate(signal, latest)
+    if not (rate > 0 and before > 0 and _has_recovered(start, rate)):
+        return False
+    counts = [period.verdict.get(find_quantity(signal).counted_in or "") for period in latest]
+    if None in counts:
+        return len(latest) >= _LEAST_COUNTS
+    count = sum(filter(None, counts))
+    due = count * before / rate
+    if (start.recovery or 0) > before:
+        # After a surge, it is the lack of counts that tells.
+        return bool(due >= _LEAST_COUNTS)
+    lately = _pooled_rate(signal, earlier) / before if earlier else 0
+    fault = min(max(lately, _DEEPEST_FAULT), (start.recovery or 0) / before or _DEEPEST_FAULT)
+    ratio = -count * log(fault) - due * (1 - fault)
+    return bool(count >= _LEAST_COUNTS and ratio >= log(_LIKELIER))
 
 
 def _has_recovered(start: Alert, rate: float) -> bool:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mihari.core.arrays import Floats, kernel
+from mihari.core.arrays import Bools, Floats, kernel
 from mihari.kinds.mats.changes import MOMENT, OFF_ERRORS, at_rest, level_changes
+from mihari.kinds.mats.scale_faults import find_glitches, find_zeroings
 
 HOUR = 3600.0
 # Enough readings with the box on to know a level from a press.
@@ -34,6 +35,8 @@ class Seen(NamedTuple):
     # Whether the box is still off, and when that became overdue, or else zero.
     off: bool
     off_overdue: float
+    # Whether the scale is zeroed under load, so that it does not show the weight.
+    zeroed: bool
 
 
 @kernel
@@ -48,10 +51,12 @@ def seen_on(
 ) -> Seen:
     """Find the drops and spells off from `start` to `end`. Times are seconds, weights grams."""
     # The first moments of the next day settle what the last ones of this day left in doubt.
-    own = slice(_lead_in(times, weights, error, start), np.searchsorted(times, end + 2 * MOMENT))
+    last = np.searchsorted(times, end + 2 * MOMENT)
+    weights, glitch, zeroed = _mended(times[:last], weights[:last], error)
+    own = slice(_lead_in(times[:last], weights, error, start), last)
     times = times[own]
     weights = weights[own]
-    found, in_doubt = _drops(times, weights, error, settle)
+    found, in_doubt = _drops(times, weights, glitch[own], error, settle)
     found = found[(found[:, 1] >= start) & (found[:, 1] < end)]
     when = found[:, 1].copy()
     found[:, :2] = (found[:, :2] - start) / HOUR
@@ -67,22 +72,49 @@ def seen_on(
     since = (before - start) / HOUR
     until = (latest - start) / HOUR
     used = found[:, 2].sum()
-    return Seen(first, latest, when, found, used, since, until, in_doubt, overdue, off, off_overdue)
+    return Seen(
+        first, latest, when, found, used, since, until, in_doubt, overdue, off, off_overdue, zeroed
+    )
+
+
+@kernel
+def _mended(times: Floats, weights: Floats, error: float) -> tuple[Floats, Bools, bool]:
+    """Give back the load that a scale took for zero, and mark glitches, as the daily run does.
+
+    Also tell whether its zero is still shifted. All readings count as one day, so the latest is
+    the one that may wait for confirmation.
+    """
+    one_day = np.zeros(len(times), np.int64)
+    rest = at_rest(times, weights, one_day, error)
+    shifted = np.zeros(len(times), np.bool_)
+    tare = np.zeros(len(times))
+    shifted[rest], tare[rest] = find_zeroings(weights[rest], one_day[rest], error)
+    is_on = (weights > OFF_ERRORS * error) | shifted
+    loads = weights + np.cumsum(tare)
+    on = np.flatnonzero(rest & is_on)
+    glitch = np.zeros(len(times), np.bool_)
+    glitch[on] = find_glitches(loads[on], one_day[on], error)
+    if shifted.any():
+        # The load is not known if it was zeroed before these readings, and any will do for drops.
+        loads += max(OFF_ERRORS * error + 1 - loads[is_on].min(), 0.0)
+    return np.where(is_on, loads, weights), glitch, shifted[rest][-1:].any()
 
 
 @kernel
 def _lead_in(times: Floats, weights: Floats, error: float, start: float) -> int:
     """Find the first reading that is needed to follow the level from `start` on."""
-    first = np.searchsorted(times, start)
+    first = min(int(np.searchsorted(times, start)), len(times) - 1)
     on = 0
     while first > 0 and (on < _LEAD_IN or times[first] > start - 2 * MOMENT):
         first -= 1
         on += weights[first] > OFF_ERRORS * error
-    return int(first)
+    return max(first, 0)
 
 
 @kernel
-def _drops(times: Floats, weights: Floats, error: float, settle: float) -> tuple[Floats, bool]:
+def _drops(
+    times: Floats, weights: Floats, glitch: Bools, error: float, settle: float
+) -> tuple[Floats, bool]:
     """List drops as rows of since, when and grams, and tell if a later one is still in doubt.
 
     A rise may have been a press. So the drop straight after it counts only from the level before
@@ -90,7 +122,7 @@ def _drops(times: Floats, weights: Floats, error: float, settle: float) -> tuple
     """
     one_day = np.zeros(len(times), np.int64)
     is_on = weights > OFF_ERRORS * error
-    on = np.flatnonzero(at_rest(times, weights, one_day, error) & is_on)
+    on = np.flatnonzero(at_rest(times, weights, one_day, error) & is_on & ~glitch)
     clock = times[on]
     load = weights[on]
     change, since = level_changes(clock, load, one_day[: len(on)], error)

@@ -115,7 +115,8 @@ class _DayJudge:
         expected = None
         if forecast:
             windows, near = excesses(seen.drops, forecast)
-            found = [self._excess(words, row, times, weights) for row in windows.tolist()]
+            known = np.full(len(weights), np.nan) if seen.zeroed else weights
+            found = [self._excess(words, row, times, known) for row in windows.tolist()]
             refuted += [] if near or seen.in_doubt else ["excess"]
             expected = between(forecast.due, seen.measured_from, seen.measured_to)
         alerts = [*removals, *found]

@@ -196,6 +196,8 @@ class Quantity(NamedTuple):
     ratio: tuple[str, str] | None = None
     # Whether the signal behind it is the inverse, as conversions given cost are for CPA.
     inverse: bool = False
+    # For a ratio of scarce events, or of their value: the quantity that counts them.
+    counted_in: str | None = None
 
     @property
     def amount_and_exposure(self) -> tuple[str | None, str | None]:

@@ -56,6 +56,23 @@ def sync_incidents(
     PublicationLog(connection, monitor).touch(renumbered)
 
 
+def settled_incidents(connection: Connection, monitor: str, since: date) -> list[Incident]:
+    """Read the incidents that have ended at a new level since a day."""
+    query = select(*(incidents.c[name] for name in _FIELDS)).where(incidents.c.ended_day >= since)
+    query = query.filter_by(monitor=monitor, state="resolved", ending="new_level")
+    return [Incident(**row._asdict()) for row in connection.execute(query)]
+
+
+def figures_of(connection: Connection, monitor: str, alert: Alert) -> dict[str, Any]:
+    """Read the figures of an alert's verdict. One that was raised within its day has none."""
+    table = verdict_table(alert.series)
+    query = select(*(table.c[name] for name in (*_FOLLOWED, *FIGURES)))
+    row = connection.execute(
+        query.filter_by(monitor=monitor, series=alert.series, time=alert.time)
+    ).first()
+    return row._asdict() if row else {}
+
+
 def _numbers(
     connection: Connection, monitor: str, names: Collection[str], day: date
 ) -> set[Row[Any]]:

@@ -34,7 +34,7 @@ def use(periods, used, expected):
         ("boxes", 1, 6990, 2010, "14 boxes used; about 4 boxes expected (+248%)"),
         ("boxes", 2, 505, 6200, "1 box used over 2 days; about 12 boxes expected (−92%)"),
         ("bread", 1, 1000, 400, "2.5 loaves used; about 1 loaf expected (+150%)"),
-        ("unnamed", 1, 123_400, 900, "1,234 units used; about 9 units expected (+14,000%)"),
+        ("unnamed", 1, 123_400, 900, "1,234 units used; about 9 units expected (140×)"),
         ("plain", 1, 900, 0.03, "900 g used; about 0 g expected"),
     ],
 )

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mihari.kinds.mats.readings import Readings, mat_days
+from mihari.kinds.mats.readings import Readings, follow_stock, mat_days
 from tests.support.judging import LAST, day, judge
 
 DAYS = 70
@@ -68,6 +68,22 @@ def test_only_a_fall_that_comes_back_is_a_glitch(then, use):
     assert use_of([*range(9000, 7999, -200), *then]).use.sum() == 1000 + use
 
 
+@pytest.mark.parametrize(
+    ("then", "changes"),
+    [
+        pytest.param([4000, 7900], [-100], id="exactly half, and back"),
+        pytest.param([4000, 3900], [-4100], id="exactly half, and gone"),
+        pytest.param([2400, 7900, 2350, 7700], [-5600, 5500, -200], id="the second of a kind"),
+        pytest.param([2400, 7900, 2350, 2300], [-5600, 5500, -5600], id="a theft like a glitch"),
+    ],
+)
+def test_on_a_mat_that_is_read_once_a_day_a_likely_glitch_waits_for_the_next(then, changes):
+    weights = np.array([*range(9000, 7999, -200), *then], float)
+    days = np.arange(len(weights))
+    found = follow_stock(Readings(86400 * (days + 0.5), weights, days), 10.0).change[6:]
+    assert found[~np.isnan(found)].tolist() == changes
+
+
 def test_a_box_that_is_topped_up_after_each_use_has_no_glitches():
     assert use_of([9000, 8900, 9000, 9000, 4000, 9000] * 8).use.sum() == 8 * 5100
 
@@ -96,15 +112,16 @@ def test_an_empty_mat_that_reads_below_zero_is_not_in_use(empty):
     assert (days.use[0], days.weight[0], days.held[0]) == (100, 0, 4900)
 
 
-def test_a_finished_day_of_a_faulty_scale_never_depends_on_later_readings():
+@pytest.mark.parametrize("per_day", [1, 8])
+def test_a_finished_day_of_a_faulty_scale_never_depends_on_later_readings(per_day):
     for seed in range(100):
         rng = np.random.default_rng(seed)
         weights = 3000 - np.cumsum(
             rng.choice([0, 100, 100, 3000, -3000], 48, p=[0.3] * 3 + [0.05] * 2)
         )
         weights = weights * rng.choice([1, 0.5, 0], 48, p=[0.85, 0.1, 0.05])
-        whole = np.column_stack(use_of(weights, 8))
-        for days in range(1, 6):
+        whole = np.column_stack(use_of(weights, per_day))
+        for days in range(8 // per_day, 48 // per_day, 8 // per_day):
             np.testing.assert_array_equal(
-                np.column_stack(use_of(weights[: 8 * days], 8)), whole[:days]
+                np.column_stack(use_of(weights[: per_day * days], per_day)), whole[:days]
             )

@@ -114,14 +114,23 @@ QUANTITIES = {
     "conversions": Quantity(Phrase("Conversions", "コンバージョン数")),
     "ctr": Quantity(Phrase("CTR", "CTR"), "%", ("clicks", "impressions")),
     "cpc": Quantity(Phrase("CPC", "CPC"), ratio=("cost", "clicks")),
-    "cpa": Quantity(Phrase("CPA", "CPA"), ratio=("cost", "conversions"), inverse=True),
+    "cpa": Quantity(
+        Phrase("CPA", "CPA"), ratio=("cost", "conversions"), inverse=True, counted_in="conversions"
+    ),
     "conversion_rate": Quantity(
-        Phrase("Conversion rate", "コンバージョン率"), "%", ("conversions", "clicks")
+        Phrase("Conversion rate", "コンバージョン率"),
+        "%",
+        ("conversions", "clicks"),
+        counted_in="conversions",
     ),
     "conversion_value": Quantity(Phrase("Revenue", "売上")),
-    "roas": Quantity(Phrase("ROAS", "ROAS"), ratio=("conversion_value", "cost")),
+    "roas": Quantity(
+        Phrase("ROAS", "ROAS"), ratio=("conversion_value", "cost"), counted_in="conversions"
+    ),
     "order_value": Quantity(
-        Phrase("Order value", "注文単価"), ratio=("conversion_value", "conversions")
+        Phrase("Order value", "注文単価"),
+        ratio=("conversion_value", "conversions"),
+        counted_in="conversions",
     ),
 }
 

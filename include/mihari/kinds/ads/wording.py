@@ -51,6 +51,9 @@ _PHRASES = {
     "new": Phrase(
         "spent {seen}{span}, and next to nothing before", "{span}費用が{seen}（それまではほぼゼロ）"
     ),
+    "unexpected": Phrase(
+        "spent {seen}{span}; next to nothing expected", "{span}費用が{seen}（通常はほぼゼロ）"
+    ),
     "dearer": Phrase(
         "{summary}, at {seen} a click instead of {usual}", "{summary}。CPCは{seen}（通常は{usual}）"
     ),
@@ -170,8 +173,9 @@ def stake(signal: str, departures: dict[str, Departure]) -> float:
 
 def _summary(signal: str, lead: Departure, subject: Subject) -> str:
     span = over(lead.periods, subject.monitor.language)
-    if signal == "cost" and not lead.expected > 0:
-        return subject.say(_PHRASES["new"], seen=subject.written("cost", lead.amount), span=span)
+    if signal == "cost" and not lead.expected > NEXT_TO_NOTHING * lead.amount:
+        phrase = _PHRASES["unexpected" if lead.expected > 0 else "new"]
+        return subject.say(phrase, seen=subject.written("cost", lead.amount), span=span)
     seen: float | str = observed_count(lead.amount)
     usual: float | str = estimated_count(lead.expected)
     base: float | str = round(lead.exposure)
@@ -183,7 +187,9 @@ def _summary(signal: str, lead: Departure, subject: Subject) -> str:
         # The exposure has been scaled for lag. People look for the platform's own figure.
         whole = float(np.nansum(subject.latest(_OUTCOMES[signal], lead.periods)))
         base = whole if signal == "conversion_rate" else subject.written("cost", whole)
-    percent = percent_change(lead.amount, lead.expected)
+    # Less than one count is no base for a comparison.
+    is_scant = signal not in ("cost", "cpc", "roas") and lead.expected < min(1, lead.amount)
+    percent = "" if is_scant else percent_change(lead.amount, lead.expected)
     return subject.say(
         _SUMMARIES[signal],
         seen=seen,

@@ -28,6 +28,7 @@ def find_glitches(weights: Floats, days: Ints, error: float) -> Bools:
     Stock that is taken and then topped up to the mat's fullest looks the same, and is kept. Once
     a mat has glitched, a fall like that one needs less proof: any rise will do, and in a day's
     last reading it waits for the next day. So does a fall to exactly half, as a slipped bit gives.
+    A first glitch that only the next day takes back has been counted, but shows what they are like.
     """
     glitch = np.zeros(len(weights), np.bool_)
     noise = 2 * error
@@ -42,14 +43,15 @@ def find_glitches(weights: Floats, days: Ints, error: float) -> Bools:
             end = _dip_end(weights, days, i, noise)
             alike = 1 / _ALIKE < fall / level / known_share < _ALIKE
             halved = abs(fall - weights[i]) <= 1.5 * noise
-            unconfirmed = _ends_day(days, i) and days[i - 1] == days[i]
-            returns = end > i and -noise <= level - weights[end] <= _NOT_RETURNED * fall
-            topped_up = weights[end] >= fullest - noise
+            # A fall waits only once: if the next day's reading shows it too, it is use.
+            unconfirmed = _ends_day(days, i) and (days[i - 1] == days[i] or not glitch[i - 1])
+            back = end if end > i or not _ends_day(days, i) else min(i + 1, len(weights) - 1)
+            returns = back > i and -noise <= level - weights[back] <= _NOT_RETURNED * fall
+            topped_up = weights[back] >= fullest - noise
             # Between two presses, it is the low reading that is true.
             pressed = risen and (_ends_day(days, end) or weights[end + 1] <= weights[i] + noise)
-            today = glitch[np.searchsorted(days, days[i]) : i]
             sudden = fall * falls > _SUDDEN * fallen and not (pressed and end > i)
-            if sudden and today.sum() < max(_MANY_GLITCHES, len(today) / 3):
+            if sudden and _are_strays(glitch[np.searchsorted(days, days[i]) : i]):
                 if (alike and end > i) or ((alike or halved) and unconfirmed):
                     glitch[i : max(end, i + 1)] = True
                     continue
@@ -65,6 +67,11 @@ def find_glitches(weights: Floats, days: Ints, error: float) -> Bools:
         if not risen:
             fullest = np.fmax(fullest, level)
     return glitch
+
+
+@kernel
+def _are_strays(glitches: Bools) -> bool:
+    return bool(glitches.sum() < max(_MANY_GLITCHES, len(glitches) / 3))
 
 
 @kernel
