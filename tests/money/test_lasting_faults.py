@@ -37,7 +37,9 @@ def test_a_tag_that_is_broken_for_forty_days_is_open_until_conversions_return(te
     assert not any(re.search("• Brand search: .*(normal|now about)", about_it[n]) for n in during)
     assert end == 10
     assert "back to normal" in about_it[end]
-    assert [one.ending for one in ads.incidents("Brand search")] == ["recovered"]
+    broken = [one for one in ads.incidents("Brand search") if one.reason == "tracking_break"]
+    assert [one.ending for one in broken] == ["recovered"]
+    assert "surged" not in "".join(heard.values())
 
 
 def overspent(n, **fields):

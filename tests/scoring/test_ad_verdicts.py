@@ -94,7 +94,7 @@ def test_a_break_in_every_campaign_at_once_is_not_excused_as_shared():
     [(0.001, r"spent [\d,]+; next to nothing expected$"), (0.05, r"expected \(\d\d×\)$")],
 )
 def test_a_jump_from_very_little_has_no_percentage(share, words):
-    small = h.campaign(1)
+    small = campaign(1)
     small.iloc[:-1] *= share
-    rows = h.ad_rows({"small": small.round({"clicks": 0}), "large": h.campaign(2)})
+    rows = ad_rows({"small": small.round({"clicks": 0}), "large": campaign(2)})
     assert re.search(words, judge(rows, "ads").loc["small", "summary"].item())

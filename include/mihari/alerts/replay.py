@@ -1,7 +1,7 @@
 """Replay verdicts morning by morning, to see what would have been sent. Nothing is stored."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date
 from itertools import count
 from typing import Any, NamedTuple, cast
@@ -59,7 +59,7 @@ def replay_mornings(monitor: Monitor, settings: Settings, verdicts: pd.DataFrame
         if isinstance(period, Alert):
             figures[period] = row
 
-    tracker = _IncidentTracker()
+    tracker = _IncidentTracker(figures.__getitem__)
     history: dict[int, list[DeliveryRecord]] = defaultdict(list)
     mornings = []
     for day in sorted(by_day):
@@ -115,10 +115,11 @@ def findings_table(mornings: Iterable[Morning]) -> pd.DataFrame:
 class _IncidentTracker:
     """Follows incidents in memory, as `sync_incidents` does in the results store."""
 
-    def __init__(self) -> None:
+    def __init__(self, verdict_of: Callable[[Alert], Mapping[str, Any]]) -> None:
+        self._verdict_of = verdict_of
         self._incidents: dict[int, Incident] = {}
         self._ids = count(1)
-        # Those that ended at a new level, for as long as the earlier one is remembered.
+        # Those that the baseline had followed, for as long as their earlier level is remembered.
         self.settled: dict[int, Incident] = {}
         # By series: its open incident, and its periods since that began.
         self._open: dict[str, tuple[list[Incident], list[Alert | Quiet]]] = {}
@@ -129,7 +130,9 @@ class _IncidentTracker:
             if isinstance(period, Alert) or series in self._open:
                 self._open.setdefault(series, ([], []))[1].append(period)
         for series, (known, own) in list(self._open.items()):
-            current = list(reconciled(known, list(spans(own, day)), {}, self._ids))
+            current = list(
+                reconciled(known, list(spans(own, day, self._verdict_of)), {}, self._ids)
+            )
             self._incidents |= {one.id: one for one in current}
             del self._open[series]
             for one in current:
@@ -141,8 +144,7 @@ class _IncidentTracker:
         self.settled = {
             number: one
             for number, one in (self.settled | self._incidents).items()
-            if one.ending == "new_level"
-            and (day - (one.ended_day or day)).days <= LEVEL_MEMORY_DAYS
+            if one.level_signal and (day - (one.ended_day or day)).days <= LEVEL_MEMORY_DAYS
         }
         self._incidents = {
             number: one

@@ -90,7 +90,11 @@ class Situation:
                 found.append((one, own))
             elif (undoing := back[incident.id]) and not (history or incident.closed_by):
                 undoes = self.returns[undoing[-1]]
-                found.append((Update("returned", incident, undoing[-1], undoes=undoes), undoing))
+                # After a recovery, the note on that has said it.
+                if undoes.settled.ending == "new_level":
+                    found.append(
+                        (Update("returned", incident, undoing[-1], undoes=undoes), undoing)
+                    )
         updated = {one.incident.id for one, _ in found}
         for incident in self.incidents:
             if is_total(incident.series) and incident.id not in updated and pending[incident.id]:

@@ -42,7 +42,7 @@ class Incident:
     cause: str | None
     severity: str | None = None
     groups: str | None = None
-    # How it ended. For a new level, the signal's figure before and after.
+    # How it ended. Where the baseline had followed it, the signal's level before and after.
     ending: Ending | None = None
     level_signal: str | None = None
     level_before: float | None = None

@@ -19,7 +19,7 @@ class IntradayResult(NamedTuple):
     refuted: list[str]
     first: float
     last: float
-    # The seconds at which stock left. An alert at one of them stands, whatever the baseline is now.
+    # The seconds at which stock left. An excess at one of them stands, whatever the baseline.
     drops: Iterable[float] = ()
 
 
@@ -39,7 +39,8 @@ def revised(known: Sequence[Alert], result: IntradayResult, zone: ZoneInfo) -> l
         if alert.reason not in result.refuted or result.first > result.last:
             return False
         covered = wall_clock(result.first, zone) < alert.time <= wall_clock(result.last, zone)
-        return covered and all(wall_clock(time, zone) != alert.time for time in result.drops)
+        drops = result.drops if alert.reason == "excess" else ()
+        return covered and all(wall_clock(time, zone) != alert.time for time in drops)
 
     kept = [alert for alert in known if not is_refuted(alert)]
     # Counted, since a late reading can change the time of an alert that is known.

@@ -1,6 +1,6 @@
-"""Recognise an alert that only undoes an earlier incident, which had ended at a new level.
+"""Recognise an alert that only undoes an earlier incident.
 
-The baseline has followed the new level since, so the way back departs from it like a fault.
+A baseline follows a fault that lasts, so the way back departs from it as a new fault would.
 """
 
 from collections import defaultdict
@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 
 from mihari.incidents.alert import Alert
 from mihari.incidents.incident import Incident
-from mihari.incidents.spans import figure_in
+from mihari.incidents.spans import figure_in, move_together, rise_of
 from mihari.kinds.spec import find_quantity
 
 # How long after an incident has ended its earlier level is remembered.
 LEVEL_MEMORY_DAYS = 180
+# For so long after a recovery, a baseline that had followed the fault may still be catching up.
+_CATCHING_UP_DAYS = 14
 # A figure that is this many times past the earlier level is news again.
 _OVERSHOOT = 1.6
 
@@ -33,7 +35,7 @@ def find_returns(
     """Match alerts with the incidents that they undo, the earliest if there are several."""
     settled = defaultdict(list)
     for one in sorted(incidents, key=lambda one: one.first_day):
-        if one.ending == "new_level":
+        if one.level_signal and one.state == "resolved":
             settled[one.series].append(one)
     found: dict[Alert, Return] = {}
     for alert in alerts:
@@ -47,18 +49,12 @@ def find_returns(
 
 def _goes_against(alert: Alert, settled: Incident) -> bool:
     """Tell whether a later alert moves the same amount as an incident did, the other way."""
-    figures = alert.observed, alert.expected, settled.level_before, settled.level_after
-    # A rule has no baseline, and is broken whatever went before.
-    if alert.baseline is None or None in figures or alert.day <= (settled.ended_day or alert.day):
-        return False
-    observed, expected, before, after = (figure or 0 for figure in figures)
-    signals = str(alert.signal), str(settled.level_signal)
-    own, other = map(find_quantity, signals)
-    amounts = {find_quantity(name).amount_and_exposure[0] or name for name in signals}
-    # Plain volumes, such as clicks and cost, move together.
-    related = len(amounts) == 1 or not (own.ratio or other.ratio)
-    agree = 1 if own.inverse == other.inverse else -1
-    return related and agree * (observed - expected) * (after - before) < 0
+    signal = str(settled.level_signal)
+    change = (settled.level_after or 0) - (settled.level_before or 0)
+    rise = -change if find_quantity(signal).inverse else change
+    memory = LEVEL_MEMORY_DAYS if settled.ending == "new_level" else _CATCHING_UP_DAYS
+    in_time = 0 <= (alert.day - (settled.ended_day or settled.last_day)).days <= memory
+    return in_time and rise_of(alert) * rise < 0 and move_together(str(alert.signal), signal)
 
 
 def _is_nearer_the_start(figure: float, settled: Incident) -> bool:

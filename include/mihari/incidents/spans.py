@@ -4,7 +4,7 @@ A baseline follows its series, so a fault that lasts stops alerting. An ending i
 against the baseline from before the span, which its alerts carry.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from itertools import pairwise
@@ -49,7 +49,8 @@ class Span:
     ended: str | None = None
     ended_day: date | None = None
     ending: Ending | None = None
-    # For a new level: the signal, with its figure before and after in the user's units.
+    # Where the baseline has followed the fault: the signal, with its level before and after in the
+    # user's units.
     levels: tuple[str, float, float] | None = None
 
     @property
@@ -73,7 +74,8 @@ class Span:
 
     def follow(self, period: Quiet) -> None:
         """Take in a quiet period, which may end the span."""
-        leading = [alert for alert in self.alerts if alert.leads] or self.alerts
+        faults = [one for one in self.alerts if not _opposes(one, self.alerts[0])]
+        leading = [alert for alert in faults if alert.leads] or faults
         costliest_first = sorted(leading, key=lambda alert: -alert.full_stake)
         signals = dict.fromkeys(
             alert.signal for alert in costliest_first if alert.baseline is not None
@@ -95,6 +97,23 @@ class Span:
         elif period.day - self.alerts[-1].day >= _SETTLES_AFTER:
             self._settle(period, away)
 
+    def with_opposite(self, alert: Alert, verdict: Mapping[str, Any]) -> "Span":
+        """Take in an alert that goes the other way. If it is only the way back, the span ends."""
+        start = self.alerts[0]
+        trial = replace(self, quiet=list(self.quiet))
+        trial.follow(Quiet(alert.time, alert.day, {**verdict, "score": None}))
+        signal = str(start.signal)
+        amount, exposure = _reading(signal, verdict) or (0, 0)
+        before = start.baseline or 0
+        if trial.ending != "recovered" or not 0 < amount <= _OVERSHOOT * before * exposure:
+            return Span([*self.alerts, alert], [] if trial.ended else trial.quiet)
+        own = _reading(str(alert.signal), verdict)
+        followed = (alert.baseline or 0) * own[1] / own[0] if own and own[0] else 0
+        # Not quite zero, at which a CPA would have no figure.
+        after = max(followed * amount / exposure, before / 100)
+        trial.levels = signal, _shown(signal, before), _shown(signal, after)
+        return trial
+
     def _settle(self, period: Quiet, away: list[Alert]) -> None:
         recent = [one for one in self.quiet if period.day - one.day < _SETTLES_AFTER]
         rates = [(alert, _pooled_rate(str(alert.signal), recent)) for alert in away]
@@ -114,10 +133,12 @@ class Span:
         self.ending = ending
 
 
-def spans(judged: Iterable[Alert | Quiet], latest: date) -> Iterator[Span]:
+def spans(
+    judged: Iterable[Alert | Quiet], latest: date, verdict_of: Callable[[Alert], Mapping[str, Any]]
+) -> Iterator[Span]:
     """Cut a series' periods into spans. One that was not judged is simply absent.
 
-    `latest` is the last day that the monitor has published.
+    `latest` is the last day that the monitor has published. `verdict_of` gives an alert's figures.
     """
     span = None
     for period in sorted(judged, key=lambda period: instant(period.time)):
@@ -128,7 +149,12 @@ def spans(judged: Iterable[Alert | Quiet], latest: date) -> Iterator[Span]:
         if span and (before := period.day - timedelta(1)) > max(latest, span.last_day):
             yield replace(span, ended_day=before)
             span = None
-        if isinstance(period, Alert):
+        if isinstance(period, Alert) and span and _opposes(period, span.alerts[0]):
+            span = span.with_opposite(period, verdict_of(period))
+            if span.ended:
+                yield span
+                span = Span([period])
+        elif isinstance(period, Alert):
             span = Span([*span.alerts, period] if span else [period])
         elif span:
             span.follow(period)
@@ -143,6 +169,26 @@ def figure_in(signal: str, verdict: Mapping[str, Any]) -> float | None:
     """Read a signal's figure from a verdict, in the units of a span's `levels`."""
     amount, exposure = _reading(signal, verdict) or (0, 0)
     return _shown(signal, amount / exposure) if exposure else None
+
+
+def move_together(signal: str, other: str) -> bool:
+    """Tell whether two signals are of one amount, or are both plain volumes."""
+    quantities = {name: find_quantity(name) for name in (signal, other)}
+    amounts = {one.amount_and_exposure[0] or name for name, one in quantities.items()}
+    return len(amounts) == 1 or not any(one.ratio for one in quantities.values())
+
+
+def rise_of(alert: Alert) -> float:
+    """Give a number that is positive if an alert's amount rose. It is 0 for a rule or a state."""
+    if alert.baseline is None or alert.recovery is None:
+        return 0.0
+    # From no counts at all, the only way is up.
+    return alert.recovery - alert.baseline or float(alert.baseline == 0)
+
+
+def _opposes(alert: Alert, start: Alert) -> bool:
+    opposite = rise_of(alert) * rise_of(start) < 0
+    return opposite and move_together(str(alert.signal), str(start.signal))
 
 
 def _lapse(span: Span, by: date) -> date | None:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from datetime import date
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -57,9 +58,11 @@ def sync_incidents(
 
 
 def settled_incidents(connection: Connection, monitor: str, since: date) -> list[Incident]:
-    """Read the incidents that have ended at a new level since a day."""
+    """Read the incidents that have ended since a day, and whose baseline had followed them."""
     query = select(*(incidents.c[name] for name in _FIELDS)).where(incidents.c.ended_day >= since)
-    query = query.filter_by(monitor=monitor, state="resolved", ending="new_level")
+    query = query.filter_by(monitor=monitor, state="resolved").where(
+        incidents.c.level_signal.is_not(None)
+    )
     return [Incident(**row._asdict()) for row in connection.execute(query)]
 
 
@@ -126,7 +129,8 @@ def _rebuild(
             known[incident.series].append(incident)
     announced = _announced(connection, monitor, names, day)
     latest = _latest_day(connection, monitor) or day
-    found = {series: list(spans(judged[series], latest)) for series in names}
+    figures = partial(figures_of, connection, monitor)
+    found = {series: list(spans(judged[series], latest, figures)) for series in names}
     before = {incident.id: incident for own in known.values() for incident in own}
     current = [
         incident

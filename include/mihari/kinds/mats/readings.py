@@ -56,7 +56,7 @@ class Stock(NamedTuple):
 
 @kernel
 def follow_stock(readings: Readings, error: float) -> Stock:
-    """Find the changes of stock in readings, without the hands and the scale's own faults."""
+    """Find the changes of stock in readings, without hands, glitches and a shifted zero."""
     times, weights, days = readings
     rest = at_rest(times, weights, days, error)
     shifted = np.zeros(len(times), np.bool_)

@@ -1,6 +1,6 @@
 """Reduces raw readings to one row for each mat and day, and lays those rows out as a panel.
 
-A day's figures depend on what came before it: the last level, the mat's usual drops, its faults
+A day's figures depend on what came before it: the last level, the mat's usual drops, its glitches
 and its pattern over the hours. So each week, Monday to Sunday, is worked out afresh from its own
 readings and those of the `LEAD_IN_DAYS` before it. A day then comes out the same wherever a read
 starts, as long as it starts by `first_day_needed`.
