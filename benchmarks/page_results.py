@@ -20,6 +20,7 @@ from mihari.store.bands import FIGURES, packed
 from mihari.store.models import DatabaseModelStore
 from mihari.store.objects import open_objects
 from mihari.store.results import open_results, write_day_counts
+from mihari.store.schema import SCORE_SLOTS
 from mihari.store.source_table import load_rows
 from mihari.training.model_store import ModelRecord, StoredModel
 from mihari.training.validation import TuningCurve
@@ -28,7 +29,7 @@ SCORED_DAYS = 7
 READ_DAYS = 14
 
 # One series-day in a hundred alerts, and never two running.
-_STATEMENTS = """
+_STATEMENTS = f"""
 insert into mihari_verdicts (monitor, series, time, day, score, threshold, alert, status, reason,
     signal, observed, expected, low, high, since, summary, leads, stake, at_stake, detectors, name)
 select :monitor, name, day, day,
@@ -43,8 +44,11 @@ from (select *, (n + 37 * d) % 100 = 0 as bad from days cross join names);
 insert into mihari_bands select :monitor, name, day, day, :signals, figures
 from days cross join names;
 
-insert into mihari_scores select :monitor, name, day, day, family, detector, n % 17 / 3.0, n % 9 = 0
-from days cross join names cross join detectors where day > :scored;
+insert into mihari_detector_slots select :monitor, rowid - 1, family, detector from detectors;
+
+insert into mihari_packed_scores
+select :monitor, name, day, day, n % 9, {", ".join(["n % 17 / 3.0"] * SCORE_SLOTS)}
+from days cross join names where day > :scored;
 
 insert into mihari_incidents (monitor, id, series, state, first, last, ended, first_day, last_day,
     ended_day, since, alerts, leads, worsened, name, reason, signal, score, summary, stake,

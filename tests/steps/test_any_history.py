@@ -201,7 +201,7 @@ class AnyHistory(RuleBasedStateMachine):
 
 def test_once_all_is_mended_nothing_is_missing(tmp_path_factory, slack, smtp, monkeypatch):
     # Drawing charts would take most of the time.
-    monkeypatch.setattr("mihari.steps.notify.add_charts", lambda message, *rest: message)
+    monkeypatch.setattr("mihari.reports.message_charts.add_charts", lambda message, *rest: message)
     run_state_machine_as_test(
         lambda: AnyHistory(tmp_path_factory.mktemp("history"), slack, smtp),
         settings=settings(

@@ -19,6 +19,6 @@ def test_each_batch_keeps_the_days_before_the_run_that_it_brings(results):
 
     with results.database.reading() as connection:
         a, b = (bands_of(connection, "ads", name, final_days(9)) for name in "ab")
-    assert a["cpa"]["observed"].sort_index().tolist() == [1, 1, 2, 2]
+    assert a["cpa"]["observed"].sort_index().tolist() == [1, 1, 1, 2, 2]
     np.testing.assert_array_equal(b["cpa"], [[3, np.nan, 0, np.inf, -1.5, 1]] * 3)
     assert (b["cost"] == 7).all(axis=None)

@@ -5,6 +5,7 @@ import re
 import pytest
 import sqlalchemy as sa
 import yaml
+from sqlalchemy.engine import ObjectKind
 
 from demo.home import PROJECT
 from mihari.config.monitor import Monitor
@@ -17,7 +18,7 @@ DOCS = PROJECT / "docs"
 def test_every_table_is_named_and_the_columns_of_its_section_are_complete(tmp_path):
     manual = (DOCS / "tables.md").read_text()
     with open_results(Settings.at(tmp_path)).database.reading() as connection:
-        tables = sa.inspect(connection).get_multi_columns()
+        tables = sa.inspect(connection).get_multi_columns(kind=ObjectKind.ANY)
     sections = {part.partition("\n")[0]: part for part in manual.split("\n## ")}
     assert [name for _, name in tables if name not in manual] == []
     for name in ("verdicts", "scores", "incidents", "silences", "deliveries", "news"):

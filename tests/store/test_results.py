@@ -3,6 +3,7 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import timedelta
+from itertools import product
 from threading import Barrier
 
 import numpy as np
@@ -14,10 +15,12 @@ from sqlalchemy import inspect
 
 from mihari.config.settings import Settings
 from mihari.core.days import DayRange
+from mihari.detectors.registry import DETECTORS
 from mihari.errors import MihariError
 from mihari.store import schema
 from mihari.store.migrate import VERSION_TABLE
 from mihari.store.results import open_results
+from tests.support.servers import sql
 from tests.support.verdicts import DAY, alert, frame, scores_of, verdict
 
 TODAY = DayRange(DAY, DAY)
@@ -42,14 +45,57 @@ def test_rows_come_back_as_they_went_in(results):
     names = sorted(["Café", "cafe", "Cafe", "cafe ", "007", "'; --", "%s ? :x", "広告🍞", "a\nb"])
     names = sorted([*names, "", '"a",b', "\\N", "a\r\n\\.\nb"])
     written = frame(alert(names[0], score=0.1 + 0.2), *(verdict(name) for name in names[1:]))
-    assert store(results, written[::-1]) == len(names)
+    store(results, written[::-1])
     read = results.verdicts("ads")
     assert read.pop("incident").tolist() == [1] + [None] * (len(names) - 1)
     assert read.to_csv() == written.drop(columns="incident").to_csv()
     assert (read["day"][0], read["summary"][1], read["score"][0]) == (DAY, None, 0.1 + 0.2)
-    assert results.scores("ads").to_csv() == scores_of(written).to_csv()
+    scores = written[["series", "time", "day"]].assign(family="ewm", detector="hotelling")
+    assert results.scores("ads").to_csv() == scores.assign(score=1.5, flag=read["alert"]).to_csv()
     assert results.verdicts("ADS").dtypes.equals(results.verdicts("ads").dtypes)
     assert results.verdicts("ADS").empty
+
+
+def test_scores_keep_their_detectors_when_others_come_and_go(results):
+    keys = frame(verdict("a"), verdict("b"))[["series", "time", "day"]]
+    for detectors in (
+        {"x old": [1, 2], "x kept": [3, 4]},
+        {"y new": [np.inf, 5], "x kept": [6, None]},
+    ):
+        columns = {f"{name} score": np.array(own, float) for name, own in detectors.items()}
+        flags = {f"{name} flag": [True, False] for name in detectors}
+        results.replace("ads", TODAY, frame(verdict("a")), [keys.assign(**columns, **flags)])
+    found = results.scores("ads").drop(columns=["time", "day"]).fillna(-1)
+    assert found.to_numpy().tolist() == [
+        ["a", "x", "kept", 6.0, True],
+        ["a", "y", "new", -1, True],
+        ["b", "y", "new", 5.0, False],
+    ]
+
+
+def test_every_detector_has_a_slot():
+    assert len(DETECTORS) <= schema.SCORE_SLOTS
+
+
+def test_only_rows_that_differ_are_written(tmp_path):
+    results = open_results(Settings.at(tmp_path))
+    store(results, frame(*map(verdict, ("same", "changed", "gone"))))
+    with results.database.writing("test") as connection:
+        connection.exec_driver_sql("create table written (how, series)")
+        for table, how in product(("verdicts", "packed_scores"), ("insert", "update", "delete")):
+            row = "new" if how == "insert" else "old"
+            connection.exec_driver_sql(
+                f"create trigger {how}_{table} after {how} on mihari_{table} "
+                f"begin insert into written values ('{how} {table}', {row}.series); end"
+            )
+    store(results, frame(verdict("same"), verdict("changed", score=None), verdict("new")))
+    assert sorted(sql(f"sqlite:///{tmp_path}/results.db", "select * from written")) == [
+        ("delete packed_scores", "gone"),
+        ("delete verdicts", "gone"),
+        ("insert packed_scores", "new"),
+        ("insert verdicts", "new"),
+        ("update verdicts", "changed"),
+    ]
 
 
 def test_an_open_ended_band_is_stored_as_null(results):

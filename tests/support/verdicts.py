@@ -65,7 +65,7 @@ def frame(*rows):
 
 def scores_of(verdicts):
     keys = verdicts[["series", "time", "day"]]
-    return keys.assign(family="ewm", detector="hotelling", score=1.5, flag=verdicts["alert"])
+    return keys.assign(**{"ewm hotelling score": 1.5, "ewm hotelling flag": verdicts["alert"]})
 
 
 def many_verdicts(series, days):

@@ -1,7 +1,12 @@
-"""Stores panels and baselines as named arrays, with only as much history as later steps read."""
+"""Stores panels and baselines as named arrays, with only as much history as later steps read.
 
+Each array of the baselines is stored by itself and loaded on first use, as most tasks read few.
+"""
+
+from collections.abc import Callable, Iterator
 from dataclasses import fields
 from datetime import date
+from functools import cache, partial
 from operator import attrgetter
 from typing import Any
 
@@ -16,6 +21,7 @@ from mihari.baseline.signal import Baseline
 from mihari.config.monitor import Monitor
 from mihari.core.panel import Panel
 from mihari.core.periods import Periods
+from mihari.core.signals import Signal
 from mihari.kinds.spec import kind_of
 
 Arrays = dict[str, NDArray[Any]]
@@ -71,41 +77,73 @@ def panel_from_arrays(arrays: Arrays, periods: Periods) -> Panel:
     )
 
 
-def baselines_to_arrays(baselines: Baselines) -> Arrays:
-    """Flatten baselines, but for their panel."""
-    arrays = {}
-    for baseline, scans in zip(baselines.every_signal, baselines.every_scan, strict=True):
-        signal = baseline.signal.spec.name
-        arrays[f"{signal}/scans"] = np.array(scans)
-        for name in set(_FIELDS).difference(_UNREAD):
-            first = max(baselines.start - _KEPT_HISTORY.get(name, baselines.start), 0)
-            arrays[f"{signal}/{name}"] = attrgetter(name)(baseline)[:, first:]
-    return arrays
+def baselines_to_arrays(baselines: Baselines) -> Iterator[tuple[str, NDArray[Any]]]:
+    """Flatten baselines, but for their panel. A field is (signals, series, kept periods)."""
+    yield "scans", np.array(baselines.every_scan)
+    yield "judged", np.stack([baselines.warm, baselines.judged])
+    for name in set(_FIELDS).difference(_UNREAD):
+        first = max(baselines.start - _KEPT_HISTORY.get(name, baselines.start), 0)
+        yield name, np.stack([attrgetter(name)(one)[:, first:] for one in baselines.every_signal])
 
 
 def baselines_from_arrays(
-    arrays: Arrays, monitor: Monitor, panel: Panel, first_day: date
+    load: Callable[[str], NDArray[Any]], monitor: Monitor, panel: Panel, first_day: date
 ) -> Baselines:
-    """Rebuild what `baselines_to_arrays` flattened."""
-
-    def restore(signal: str, name: str) -> NDArray[Any]:
-        kept = arrays.get(f"{signal}/{name}", np.empty((len(panel.series), 0)))
-        missing = len(panel.periods) - kept.shape[1]
-        return np.pad(kept, ((0, 0), (missing, 0)), constant_values=np.nan) if missing else kept
-
-    by_signal = []
-    scans = []
+    """Rebuild what `baselines_to_arrays` flattened. `load` gives an array, maybe read-only."""
     kind = kind_of(monitor.kind)
-    for signal in (*kind.signals(panel), *kind.optional_signals(panel)):
-        name = signal.spec.name
-        levels = Levels(**{field: restore(name, f"levels.{field}") for field in Levels._fields})
-        own = {field: restore(name, field) for field in _OWN_FIELDS}
-        by_signal.append(Baseline(signal, levels, **own))
-        fall, rise = arrays[f"{name}/scans"]
-        scans.append((ScanStatistic(*fall), ScanStatistic(*rise)))
-    calendar = build_calendar(monitor, panel)
-    start = panel.periods.first_of(first_day)
+    scans = [(ScanStatistic(*fall), ScanStatistic(*rise)) for fall, rise in load("scans").copy()]
+
+    @cache
+    def signals() -> list[Signal]:
+        return [*kind.signals(panel), *kind.optional_signals(panel)]
+
+    @cache
+    def restore(name: str) -> NDArray[Any]:
+        shape = (len(scans), *panel.reported.shape)
+        kept = np.empty((*shape[:2], 0)) if name in _UNREAD else load(name)
+        return np.concatenate([_unknown(shape, kept), kept], axis=2)
+
+    def field(number: int, name: str) -> Any:
+        if name == "signal":
+            return signals()[number]
+        if name == "levels":
+            return _OnDemand(lambda part: restore(f"levels.{part}")[number])
+        return restore(name)[number]
+
+    by_signal: list[Baseline] = [_StoredBaseline(partial(field, n)) for n in range(len(scans))]
     required = len(kind.signal_specs)
-    return Baselines(
-        monitor, panel, start, calendar, by_signal[:required], by_signal[required:], scans
+    baselines = Baselines(
+        monitor=monitor,
+        panel=panel,
+        start=panel.periods.first_of(first_day),
+        calendar=build_calendar(monitor, panel),
+        by_signal=by_signal[:required],
+        optional=by_signal[required:],
+        stored_scans=scans,
     )
+    warm, judged = load("judged").copy()
+    vars(baselines).update(warm=warm, judged=judged)
+    return baselines
+
+
+def _unknown(shape: tuple[int, ...], kept: NDArray[Any]) -> NDArray[Any]:
+    """Stand in for the periods before those that were kept."""
+    missing = shape[2] - kept.shape[2]
+    return np.broadcast_to(np.nan, (*shape[:2], missing)) if missing else kept[:, :, :0]
+
+
+class _OnDemand:
+    """Loads each of its attributes when it is first read."""
+
+    def __init__(self, load: Callable[[str], Any]) -> None:
+        self._load = load
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        value = vars(self)[name] = self._load(name)
+        return value
+
+
+class _StoredBaseline(_OnDemand, Baseline):
+    pass

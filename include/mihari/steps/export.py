@@ -19,7 +19,6 @@ def export(run: Run) -> None:
     place = run.monitor.destination
     destination = open_destination(run.monitor, run.settings, run.connections)
     if place is None or destination is None:
-        log.info("%s has no destination", run.monitor.name)
         return
     results = open_results(run.settings)
     reader = _reader_name(place)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import date, timedelta
 from functools import partial
 from types import MappingProxyType
+from typing import cast
 
 import pandas as pd
 
@@ -20,7 +21,8 @@ from mihari.kinds.spec import kind_of
 from mihari.steps.health import store_troubles
 from mihari.steps.job import Job
 from mihari.steps.restatement import check_history, with_stale_days
-from mihari.steps.run import Run
+from mihari.steps.run import FINGERPRINTS, Run
+from mihari.steps.unchanged_days import changed_days, fingerprint_days
 from mihari.store.lag_snapshots import LagSnapshots
 from mihari.store.objects import open_objects
 from mihari.store.overtaken import replace_overtaken
@@ -33,7 +35,7 @@ log = logging.getLogger(__name__)
 def extract(run: Run) -> Run:
     """Read the run's days with their history, and store all that later steps need of the source.
 
-    Return the run, which for a daily one now includes any days that were restated.
+    Return the run, which for a daily one now starts at the first day that has changed.
     """
     monitor = run.monitor
     state = check_history(run)
@@ -46,9 +48,14 @@ def extract(run: Run) -> Run:
     # A backfill has not read the latest days, and must not replace the snapshot of a run that has.
     if _has_lag(run) and run.extracted and (run.extracted - run.days.last).days <= 1:
         _snapshots(run).record(run.extracted, take_snapshot(index.rows, run.extracted))
-    troubles = extract_panels(run.job, lag_allowance(run), state.lost_columns)
-    store_troubles(run, troubles)
     _note_overtaken(run, index.rows)
+    lags = measure_lags(run)
+    fingerprints = fingerprint_days(run, index, _settled_days(run, lags), state.lost_columns)
+    if run.daily:
+        run = run.narrowed(changed_days(run, fingerprints, state.stale_from))
+    troubles = extract_panels(run.job, partial(_allow, lags, run.extracted), state.lost_columns)
+    store_troubles(run, troubles)
+    run.job.workspace.put_json(FINGERPRINTS, {str(day): x for day, x in fingerprints.items()})
     if monitor.layout.intraday:
         needed = days_needed(monitor, DayRange(run.days.last, run.days.last))
         run.job.workspace.put_frame(
@@ -94,13 +101,13 @@ def extract_panels(
     return without_repeats(troubles)
 
 
-def lag_allowance(run: Run) -> Callable[[Panel], Panel]:
-    """Measure the lag of conversions and revenue, and return what allows for it in a panel.
+def measure_lags(run: Run) -> dict[str, Lag]:
+    """Measure the lag of conversions and revenue, if the run allows for one.
 
     Only extracts of earlier dates count, so all runs on one date agree, in any order.
     """
     if not _has_lag(run) or (extracted := run.extracted) is None:
-        return lambda panel: panel
+        return {}
     snapshots = _snapshots(run).before(extracted)
     counts = learn_lag(snapshots)
     if counts is None:
@@ -111,7 +118,12 @@ def lag_allowance(run: Run) -> Callable[[Panel], Panel]:
     for column, lag in lags.items():
         shares = "{:.0%} complete after a day, {:.0%} after 3 and {:.0%} after 7"
         log.info("%s: %s are %s", run.monitor.name, column, shares.format(*lag.complete[[0, 2, 6]]))
-    return partial(_allow, lags, extracted)
+    return lags
+
+
+def lag_allowance(run: Run) -> Callable[[Panel], Panel]:
+    """Return what allows for the run's measured lag in a panel."""
+    return partial(_allow, measure_lags(run), run.extracted)
 
 
 def assumed_lag_allowance(index: SeriesIndex, extracted: date | None) -> Callable[[Panel], Panel]:
@@ -122,10 +134,17 @@ def assumed_lag_allowance(index: SeriesIndex, extracted: date | None) -> Callabl
     return partial(_allow, dict.fromkeys(ARRIVED, lag), extracted)
 
 
-def _allow(lags: dict[str, Lag], extracted: date, panel: Panel) -> Panel:
+def _allow(lags: dict[str, Lag], extracted: date | None, panel: Panel) -> Panel:
     for column, lag in lags.items():
-        panel = lag.allowed_for(panel, extracted, ARRIVED[column])
+        panel = lag.allowed_for(panel, cast(date, extracted), ARRIVED[column])
     return panel
+
+
+def _settled_days(run: Run, lags: dict[str, Lag]) -> list[date]:
+    """List a daily run's days that need no allowance for lag, which would differ tomorrow."""
+    today = run.extracted or run.days.last + timedelta(1)
+    waiting = max((int((lag.complete < 1).sum()) for lag in lags.values()), default=0)
+    return [day for day in run.days if run.daily and (today - day).days > waiting]
 
 
 def _note_overtaken(run: Run, rows: pd.DataFrame) -> None:

@@ -22,6 +22,8 @@ def store_troubles(run: Run, troubles: list[Trouble]) -> None:
     worst = max(run.source.tallies, key=lambda tally: tally.unplaced.total())
     found = [*troubles, *describe_unplaced(run.monitor, worst.unplaced, worst.first_unplaced)]
     run.job.workspace.put_json(_FILE, _TROUBLES.dump_python(found, mode="json"))
+    if not found:
+        run.mark_idle("data_health", "Nothing was held back")
 
 
 def report_troubles(run: Run, now: datetime) -> str:

@@ -14,7 +14,6 @@ from mihari.alerts.receivers import Receiver, list_receivers
 from mihari.config.channels import CHANNELS
 from mihari.core.days import RECENT_DAYS, last_complete_day, recent
 from mihari.errors import MihariError, UnavailableError
-from mihari.reports.message_charts import add_charts
 from mihari.steps.run import Run
 from mihari.store.deliveries import DeliveryRecord, NotificationState
 from mihari.store.results import Results, open_results
@@ -141,6 +140,9 @@ def _send_pending(run: Run, results: Results, dispatcher: Dispatcher) -> Iterato
             draft = drafts[0]
             message = writer.digest(draft.updates, draft.gaps, receiver.route is None)
             if receiver.shows_charts:
+                # Matplotlib is slow to import, and most tasks that send anything draw nothing.
+                from mihari.reports.message_charts import add_charts
+
                 message = add_charts(message, connection, run.monitor, day)
             notice = Notice(message, draft.records(run.monitor))
             receipt = dispatcher.deliver(connection, notice, draft.thread)

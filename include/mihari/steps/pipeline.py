@@ -6,6 +6,7 @@ its step when called, so that parsing a DAG file loads no numeric library.
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,11 +16,13 @@ from mihari.config.channels import CHANNELS
 from mihari.config.judging import TRAINED_FAMILIES
 from mihari.config.monitor import Monitor
 from mihari.core.days import DayRange
+from mihari.steps.run import IDLE, Run
 
 if TYPE_CHECKING:
     from mihari.baseline.batches import Batch
     from mihari.steps.job import Job
-    from mihari.steps.run import Run
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -41,14 +44,22 @@ class Task:
 
     def execute(self, run: Run, now: datetime, shard: int | None = None) -> None:
         """Run it on all of a run's days, and on all series or those of one shard."""
+        if why := run.why_idle(self.id):
+            log.info("%s", why)
+            return
         if self.scope == "run":
             self.function(run, now, *self.arguments)
             return
         job = run.job
+        if self.function is training_set:
+            for task in training_tasks(run.monitor):
+                job.workspace.clear(IDLE + task.id)
         for block in job.blocks:
             for part in job.workspace.batches(block, shard) if self.scope == "batch" else [block]:
                 self.function(job, part, *self.arguments)
             job.training_sets.clear()
+        if self.function is training_set and run.daily:
+            _choose_stored_models(run, now)
 
 
 def training_tasks(monitor: Monitor) -> list[Task]:
@@ -131,6 +142,16 @@ def _plan_tasks(monitor: Monitor) -> list[Task]:
 def all_tasks(monitor: Monitor) -> list[Task]:
     """List every task after `extract`, each after those that it depends on."""
     return [*training_tasks(monitor), *batch_tasks(monitor), gather_task(), *output_tasks(monitor)]
+
+
+def _choose_stored_models(run: Run, now: datetime) -> None:
+    """If no model has to be trained, do the other training tasks' work while all is loaded here."""
+    from mihari.steps.train import needs_training
+
+    if not needs_training(run.job):
+        for task in training_tasks(run.monitor)[1:]:
+            task.execute(run, now)
+            run.mark_idle(task.id, "Every model is stored. The log of training_set lists them")
 
 
 def _training_id(family: str) -> str:
@@ -262,6 +283,9 @@ def export(run: Run, now: datetime) -> None:
     **If it fails:** no verdict or message is affected. Check the destination with `mihari check`.
     The next run copies all that is missing, or clear this task.
     """
+    if run.monitor.destination is None:
+        log.info("%s has no destination", run.monitor.name)
+        return
     from mihari.steps.export import export
 
     export(run)

@@ -10,7 +10,7 @@ from mihari.steps.run import Run
 from mihari.store.models import DatabaseModelStore
 from mihari.store.objects import FolderObjects, Objects, open_objects
 from mihari.store.results import Results, open_results
-from mihari.store.schema import bands, scores
+from mihari.store.schema import bands, packed_scores
 from mihari.training.training_set import training_days
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ def _prune_working_files(objects: Objects, monitor: str, now: datetime) -> None:
         one.key
         for one in entries
         if one.key.split("/")[2] not in live
-        or (one.key.endswith("/baselines") and now - one.modified > BASELINES_KEPT)
+        or ("/baselines" in one.key and now - one.modified > BASELINES_KEPT)
     ]
     for key in old:
         objects.delete(key)
@@ -80,7 +80,8 @@ def _prune_scores(results: Results, run: Run) -> None:
     monitor = run.monitor.name
     last = run.days.last - timedelta(days=run.monitor.keep_scores_days)
     with results.database.writing(f"results of {monitor}") as connection:
-        old = scores.delete().where(scores.c.monitor == monitor, scores.c.day <= last)
-        count = connection.execute(old).rowcount
-        connection.execute(bands.delete().where(bands.c.monitor == monitor, bands.c.day <= last))
-    log.info("Pruned %d scores of %s, up to %s", count, monitor, last)
+        for table in (packed_scores, bands):
+            connection.execute(
+                table.delete().where(table.c.monitor == monitor, table.c.day <= last)
+            )
+    log.info("Pruned the scores and bands of %s, up to %s", monitor, last)

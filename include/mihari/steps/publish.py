@@ -3,12 +3,11 @@
 import logging
 from datetime import datetime
 
-from mihari.core.groups import is_total
-from mihari.steps.decide import score_rows
+from mihari.core.groups import WHOLE
 from mihari.steps.explain import stored_explanations
 from mihari.steps.notify import notify_labels_away
 from mihari.steps.restatement import mark_judged
-from mihari.steps.run import LABELS_PROBLEM, Run
+from mihari.steps.run import FINGERPRINTS, LABELS_PROBLEM, Run
 from mihari.store.results import open_results
 
 log = logging.getLogger(__name__)
@@ -20,18 +19,22 @@ def publish(run: Run, now: datetime) -> None:
     if explained := stored_explanations(run.job):
         verdicts = explained.added_to(verdicts)
     results = open_results(run.settings)
-    scores = results.replace(
+    # A day that lacked a family would come out otherwise the next time.
+    lacking = set(verdicts.loc[verdicts["missing_families"].notna(), "day"])
+    noted = run.job.workspace.find_json(FINGERPRINTS) or {}
+    results.replace(
         run.monitor.name,
         run.days,
         verdicts,
-        score_rows(run.job),
-        run.job.frames("baseline", "bands"),
-        run.id,
-        run.occasion(now),
-        explained.parts if explained else None,
+        scores=run.job.frames("decide", "scores"),
+        bands=run.job.frames("baseline", "bands"),
+        run=run.id,
+        occasion=run.occasion(now),
+        fingerprints={day: noted[str(day)] for day in set(run.days) - lacking if str(day) in noted},
+        causes=explained.parts if explained else None,
     )
-    own = verdicts[~verdicts["series"].map(is_total).astype(bool)]
-    written = f"{len(own)} verdicts ({own['alert'].sum()} alerts) and {scores} scores"
+    own = verdicts.loc[~verdicts["series"].str.startswith(WHOLE), "alert"]
+    written = f"{len(own)} verdicts ({own.sum()} alerts) and their scores"
     log.info("Wrote %s for %s to %s", written, run.days, results.database)
     mark_judged(run)
     if problem := run.job.workspace.find_json(LABELS_PROBLEM):

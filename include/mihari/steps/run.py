@@ -1,7 +1,8 @@
 """One run of a deployed monitor: its days, its stores, and whether it sends anything."""
 
+import json
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ from mihari.config.settings import Settings
 from mihari.core.connections import Connections
 from mihari.core.days import RECENT_DAYS, DayRange, recent
 from mihari.errors import MihariError
+from mihari.store.objects import open_objects, run_folder
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,6 +26,10 @@ log = logging.getLogger(__name__)
 
 # The working file that says why the table of labels could not be read.
 LABELS_PROBLEM = "labels/problem"
+# The one that has the fingerprints of the run's days.
+FINGERPRINTS = "extract/fingerprints"
+# The folder of those that say which tasks have nothing to do.
+IDLE = "idle/"
 
 
 @dataclass(frozen=True)
@@ -69,6 +75,22 @@ class Run:
         daily_days = self.days if self.daily else None
         return CachedSource(self.monitor, self.settings, self.connections, daily_days)
 
+    def narrowed(self, days: DayRange) -> "Run":
+        """Return a run of some of its days, which keeps the rows that this one has read."""
+        run = replace(self, days=days)
+        vars(run).update(source=self.source, _rows_read=self._rows_read)
+        return run
+
+    def mark_idle(self, task_id: str, why: str) -> None:
+        """Note that a later task has nothing to do, so that it ends without loading any library."""
+        self.job.workspace.put_json(f"{IDLE}{task_id}", why)
+
+    def why_idle(self, task_id: str) -> str | None:
+        """Return what an earlier task noted with `mark_idle`, if any did."""
+        key = f"{run_folder(self.monitor.name, self.id)}{IDLE}{task_id}"
+        why: str | None = json.loads(open_objects(self.settings.objects_url).get(key) or "null")
+        return why
+
     def forget_rows(self) -> None:
         """Let go of the rows that this process has read, so that they are read again."""
         self._rows_read.clear()
@@ -87,7 +109,6 @@ class Run:
         from mihari.steps.labels import every_label, feedback_of, known_labels
         from mihari.store.bands import last_banded_before
         from mihari.store.models import DatabaseModelStore
-        from mihari.store.objects import open_objects
         from mihari.store.results import open_results
         from mihari.store.workspace import Workspace
 

@@ -35,6 +35,11 @@ def training_set(job: Job, block: DayRange) -> None:
             log.info("%s: stored the training set of %s", job.monitor.name, day)
 
 
+def needs_training(job: Job) -> bool:
+    """Tell whether any model of the job's days has yet to be trained."""
+    return any(_trainer(job).boundaries_to_train(block.first) for block in job.blocks)
+
+
 def retrain(job: Job, block: DayRange, family: str) -> None:
     """Train or tune a family's models for the block, unless they are stored."""
     _note_models(job, block, family, _trainer(job).family_models(family, block.first))

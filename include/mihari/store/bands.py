@@ -1,12 +1,12 @@
 """Store every signal's expected range, for charts. A verdict holds that of only one signal.
 
-A row packs all the signals of a series and period, since a row for each would take as long to
-publish as the scores do. The packing is text, so that COPY can carry it.
+A row packs all the signals of a series and period, since a row for each would be slow to
+publish. The packing is text, so that COPY can carry it.
 """
 
 import base64
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import date
 
 import numpy as np
@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection, func, select
 
 from mihari.core.days import DayRange
-from mihari.store.frames import insert_frame, rows_of
 from mihari.store.schema import bands
 
 # `shifted` is 1 where the expectation accepted a lasting change of level.
@@ -30,20 +29,6 @@ def packed(signals: Sequence[str], figures: NDArray[np.float64]) -> dict[str, ob
     # A signal takes 24 bytes, so each row is a whole number of base64's groups.
     rows = np.frombuffer(text, f"S{32 * len(signals)}").tolist()
     return {"signals": ",".join(signals), "figures": [row.decode() for row in rows]}
-
-
-def replace_bands(
-    connection: Connection, monitor: str, days: DayRange, frames: Iterable[pd.DataFrame]
-) -> None:
-    """Replace the bands of `days`, and of any earlier days at which a frame starts."""
-    connection.execute(bands.delete().where(rows_of(bands, monitor, days)))
-    cleared = days.first
-    for frame in frames:
-        if len(frame) and (first := frame["day"].min()) < cleared:
-            earlier = (bands.c.day >= first) & (bands.c.day < cleared)
-            connection.execute(bands.delete().where(bands.c.monitor == monitor, earlier))
-            cleared = first
-        insert_frame(connection, bands, monitor, frame)
 
 
 def last_banded_before(connection: Connection, monitor: str, day: date) -> date | None:

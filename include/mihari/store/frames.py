@@ -15,6 +15,7 @@ from sqlalchemy import (
     Connection,
     Date,
     Double,
+    Insert,
     Integer,
     Select,
     Table,
@@ -33,8 +34,16 @@ def rows_of(table: Table, monitor: str, days: DayRange | None) -> ColumnElement[
     return own if days is None else own & table.c.day.between(days.first, days.last)
 
 
-def insert_frame(connection: Connection, table: Table, monitor: str, frame: pd.DataFrame) -> None:
+def insert_frame(
+    connection: Connection,
+    table: Table,
+    monitor: str,
+    frame: pd.DataFrame,
+    statement: Insert | None = None,
+) -> None:
+    """Insert a frame in the database's fastest way. Without COPY, that may be by `statement`."""
     embedded = connection.dialect.name == "sqlite"
+    insert = table.insert() if statement is None else statement
     for start in range(0, len(frame), _BATCH_ROWS):
         batch = frame.iloc[start : start + _BATCH_ROWS].assign(monitor=monitor)
         if can_copy(connection):
@@ -44,10 +53,10 @@ def insert_frame(connection: Connection, table: Table, monitor: str, frame: pd.D
         rows = list(zip(*columns, strict=True))
         if embedded:
             # Plain tuples skip SQLAlchemy's work on each value, which is most of the time.
-            connection.exec_driver_sql(str(table.insert().compile(connection)), rows)
+            connection.exec_driver_sql(str(insert.compile(connection)), rows)
         else:
             names = table.columns.keys()
-            connection.execute(table.insert(), [dict(zip(names, r, strict=True)) for r in rows])
+            connection.execute(insert, [dict(zip(names, r, strict=True)) for r in rows])
 
 
 def as_arrow(table: Table, monitor: str, frame: pd.DataFrame) -> pa.Table:
@@ -56,7 +65,7 @@ def as_arrow(table: Table, monitor: str, frame: pd.DataFrame) -> pa.Table:
     return pa.table(
         {
             name: pa.array(
-                _values(frame[name], column, dates_as_text=False),
+                _values(frame[name], column, for_sqlite=False),
                 _ARROW_TYPES.get(type(column.type), pa.string()),
             )
             for name, column in table.columns.items()
@@ -74,20 +83,22 @@ def read_frame(connection: Connection, query: Select[Any]) -> pd.DataFrame:
     return frame
 
 
-def _values(values: pd.Series, column: Column[Any], dates_as_text: bool) -> list[Any]:
+def _values(values: pd.Series, column: Column[Any], for_sqlite: bool) -> list[Any]:
+    # SQLite stores NaN as null, and its driver takes several times as long over None.
+    null: Any = np.nan if for_sqlite else None
     if isinstance(column.type, Double):
         # MySQL and most warehouses store neither NaN nor infinity.
         numbers = values.to_numpy(float, na_value=np.nan)
-        return list(np.where(np.isfinite(numbers), numbers.astype(object), np.array(None)))
+        return list(np.where(np.isfinite(numbers), numbers, null).tolist())
     if isinstance(column.type, Boolean):
-        return values.astype(bool).tolist()
+        return values.astype(bool).astype(int if for_sqlite else bool).tolist()
     codes, distinct = pd.factorize(
         values.astype("Int64") if isinstance(column.type, Integer) else values
     )
-    as_text = dates_as_text and isinstance(column.type, Date)
+    as_text = for_sqlite and isinstance(column.type, Date)
     known = [date.isoformat(day) for day in distinct] if as_text else distinct.tolist()
     # A missing value has the code -1.
-    return list(np.array([*known, None], dtype=object)[codes])
+    return list(np.array([*known, null], dtype=object)[codes])
 
 
 def can_copy(connection: Connection) -> bool:

@@ -5,10 +5,7 @@ import threading
 from functools import cache
 from pathlib import Path
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
+from sqlalchemy import column, inspect, select, table
 
 from mihari.errors import MihariError
 from mihari.store.database import ResultsDatabase
@@ -17,6 +14,7 @@ log = logging.getLogger(__name__)
 
 # Airflow, or anything else that shares the database, has Alembic's default table.
 VERSION_TABLE = "mihari_version"
+_MIGRATIONS = Path(__file__).with_name("migrations")
 
 # Alembic keeps the running migration in module globals.
 _one_thread = threading.Lock()
@@ -26,7 +24,12 @@ def migrate(database: ResultsDatabase) -> None:
     current, latest = _revisions(database)
     if current == latest:
         return
-    config = _config()
+    # Every task opens the store, and Alembic is slow to import.
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config()
+    config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
     # Alembic reads the revision again, so a task that waited for the lock finds nothing to do.
     with _one_thread, database.writing("migrations") as connection:
         config.attributes.update(connection=connection, version_table=VERSION_TABLE)
@@ -44,25 +47,18 @@ def check_results(url: str) -> str:
     return f"{database}: at revision {current}{upgrade}"
 
 
-def _config() -> Config:
-    config = Config()
-    folder = Path(__file__).with_name("migrations")
-    config.set_main_option("script_location", str(folder).replace("%", "%%"))
-    return config
-
-
 @cache
 def _known_revisions() -> list[str]:
-    """List the revisions, the latest first."""
-    return [script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()]
+    """List the revisions, the latest first. A file is named after its own, as in `r001_...py`."""
+    return sorted((file.name[1:4] for file in _MIGRATIONS.glob("versions/r*.py")), reverse=True)
 
 
 def _revisions(database: ResultsDatabase) -> tuple[str | None, str]:
     """Return the store's revision, and the latest one."""
     known = _known_revisions()
     with database.reading() as connection:
-        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
-        current = context.get_current_revision()
+        query = select(table(VERSION_TABLE, column("version_num")))
+        current = connection.scalar(query) if inspect(connection).has_table(VERSION_TABLE) else None
     if current is not None and current not in known:
         raise MihariError(
             f"{database}: a newer Mihari has migrated these tables to revision {current}. "

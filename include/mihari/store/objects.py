@@ -26,6 +26,11 @@ def checked_key(key: str) -> str:
     return key
 
 
+def run_folder(monitor: str, run: str) -> str:
+    """Return the prefix of a run's working files."""
+    return f"runs/{monitor}/{run}/"
+
+
 class Objects(Protocol):
     def put(self, key: str, content: bytes) -> None:
         """A reader sees the old content or the new, never a part."""

@@ -4,7 +4,7 @@ Each publication gives a day a higher serial number. A receiver or a destination
 number that it has dealt with, so whichever run comes next finds all that it has yet to get.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import NamedTuple
@@ -33,6 +33,8 @@ class Publication(NamedTuple):
     owed_serial: int | None = None
     # Whether that one came too late, so that they are only to be told how many there were.
     overdue: bool = False
+    # Of all that its verdicts rest on. Without one, a daily run cannot take it for unchanged.
+    fingerprint: str | None = None
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,11 @@ class PublicationLog:
         return day
 
     def record(
-        self, days: DayRange, incomplete: Collection[date], occasion: Occasion | None
+        self,
+        days: DayRange,
+        incomplete: Collection[date],
+        occasion: Occasion | None,
+        fingerprints: Mapping[date, str],
     ) -> None:
         """Enter days that were just written. Without an occasion, nothing is owed for them."""
         known = self.since(days.first)
@@ -106,7 +112,9 @@ class PublicationLog:
         entries = []
         for serial, day in enumerate(days, self._last_serial() + 1):
             before = known.get(day)
-            one = (before or Publication(day))._replace(serial=serial, incomplete=day in incomplete)
+            one = (before or Publication(day))._replace(
+                serial=serial, incomplete=day in incomplete, fingerprint=fingerprints.get(day)
+            )
             if occasion:
                 one = one._replace(published_on=occasion.today)
                 if before is None or before.incomplete:

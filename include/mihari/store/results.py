@@ -1,9 +1,9 @@
 """The results store: every monitor's verdicts and scores, and what was delivered."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import date
-from itertools import chain
+from types import MappingProxyType
 from typing import NamedTuple
 
 import pandas as pd
@@ -14,17 +14,18 @@ from mihari.core.days import DayRange
 from mihari.core.groups import WHOLE
 from mihari.errors import MihariError
 from mihari.store import schema
-from mihari.store.bands import replace_bands
 from mihari.store.causes import replace_causes
 from mihari.store.database import ResultsDatabase
 from mihari.store.deliveries import Delivery, DeliveryLog, deliveries_of
-from mihari.store.frames import insert_frame, read_frame, rows_of
+from mihari.store.frames import read_frame, rows_of
 from mihari.store.incident_sync import sync_incidents
 from mihari.store.incidents import Incidents
 from mihari.store.migrate import migrate
 from mihari.store.publications import Occasion, PublicationLog, incomplete_days
 from mihari.store.schema import day_counts, verdicts
+from mihari.store.scores import replace_scores
 from mihari.store.silences import Silences
+from mihari.store.upserts import sync_rows
 
 
 class Results:
@@ -41,28 +42,23 @@ class Results:
         run: str | None = None,
         occasion: Occasion | None = None,
         causes: pd.DataFrame | None = None,
-    ) -> int:
+        fingerprints: Mapping[date, str] = MappingProxyType({}),
+    ) -> None:
         """Swap a monitor's rows for `days` and update its incidents, all or nothing.
 
-        The `occasion` settles whether their findings are owed. Return the number of scores.
+        Rows that are as they were are not written. `bands` may also have earlier days. The
+        `occasion` settles whether findings are owed.
         """
         _check_names(monitor, verdicts)
+        if not set(verdicts["day"].unique()) <= set(days):
+            raise ValueError(f"verdicts outside {days} would never be replaced")
         of_totals = verdicts["series"].astype(str).str.startswith(WHOLE)
-        judged = [
-            (table, verdicts[own].reindex(columns=table.columns.keys()))
-            for table, own in ((schema.verdicts, ~of_totals), (schema.totals, of_totals))
-        ]
-        frames = chain(judged, ((schema.scores, part) for part in scores))
-        written = 0
         with self.database.writing(f"results of {monitor}") as connection:
-            for table in (schema.verdicts, schema.totals, schema.scores):
-                connection.execute(table.delete().where(rows_of(table, monitor, days)))
-            for table, frame in frames:
-                if len(frame) and not set(frame["day"].unique()) <= set(days):
-                    raise ValueError(f"{table.name}: rows outside {days} would never be replaced")
-                insert_frame(connection, table, monitor, frame)
-                written += len(frame)
-            replace_bands(connection, monitor, days, bands)
+            for table, own in ((schema.verdicts, ~of_totals), (schema.totals, of_totals)):
+                rows = verdicts[own].reindex(columns=table.columns.keys())
+                sync_rows(connection, table, monitor, days, [rows])
+            replace_scores(connection, monitor, days, scores)
+            sync_rows(connection, schema.bands, monitor, days, bands)
             replace_causes(connection, monitor, days, causes)
             write_day_counts(connection, monitor, days, run)
             alerting = verdicts.loc[
@@ -70,8 +66,7 @@ class Results:
             ]
             sync_incidents(connection, monitor, days, alerting)
             incomplete = incomplete_days(days, verdicts)
-            PublicationLog(connection, monitor).record(days, incomplete, occasion)
-        return written - len(verdicts)
+            PublicationLog(connection, monitor).record(days, incomplete, occasion, fingerprints)
 
     def verdicts(self, monitor: str, days: DayRange | None = None) -> pd.DataFrame:
         """Read the verdicts, ordered by series, then time."""

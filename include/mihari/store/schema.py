@@ -110,16 +110,38 @@ def verdict_table(series: str) -> Table:
     return totals if is_total(series) else verdicts
 
 
+# How many detectors a monitor can ever have. Each has a column for its score, and a bit of `flags`.
+SCORE_SLOTS = 30
+detector_slots = Table(
+    "mihari_detector_slots",
+    metadata,
+    Column("monitor", Name(64), primary_key=True),
+    Column("slot", Integer, primary_key=True, autoincrement=False),
+    Column("family", Name(32), nullable=False),
+    Column("detector", Name(64), nullable=False),
+    **CHARSET,
+)
+
+packed_scores = Table(
+    "mihari_packed_scores",
+    metadata,
+    *_period_of_a_series(),
+    Column("flags", Integer, nullable=False),
+    *(Column(f"score_{slot}", Double) for slot in range(SCORE_SLOTS)),
+    PrimaryKeyConstraint("monitor", "day", "series", "time"),
+    **_OPTIONS,
+)
+
+# A view of those two, and so not among the tables of `metadata`.
 scores = Table(
     "mihari_scores",
-    metadata,
+    MetaData(),
     *_period_of_a_series(),
     Column("family", Name(32), nullable=False),
     Column("detector", Name(64), nullable=False),
     Column("score", Double),
     Column("flag", Boolean, nullable=False),
     PrimaryKeyConstraint("monitor", "day", "series", "time", "family", "detector"),
-    **_OPTIONS,
 )
 
 causes = Table(
@@ -345,6 +367,7 @@ publications = Table(
     Column("judged_on", Date),
     Column("owed_serial", Integer),
     Column("overdue", Boolean, nullable=False),
+    Column("fingerprint", Name(64)),
     **CHARSET,
 )
 

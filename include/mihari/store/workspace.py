@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -25,7 +26,7 @@ from mihari.core.periods import Periods
 from mihari.detectors.families import FamilyScores
 from mihari.detectors.series.inputs import Scores
 from mihari.errors import MihariError
-from mihari.store.objects import Objects
+from mihari.store.objects import Objects, run_folder
 
 _Value = TypeVar("_Value")
 
@@ -39,7 +40,7 @@ class Workspace:
     def __init__(self, monitor: Monitor, objects: Objects | None = None, run: str = "") -> None:
         self._monitor = monitor
         self._objects = objects
-        self._folder = f"runs/{monitor.name}/{run}/"
+        self._folder = run_folder(monitor.name, run)
         self._memory: dict[str, Callable[[], Any]] = {}
 
     def clear(self, prefix: str = "") -> None:
@@ -95,15 +96,39 @@ class Workspace:
         )
 
     def put_baselines(self, batch: Batch, baselines: Baselines) -> None:
+        """Store a batch's baselines. Compressing them would be slow and save little."""
         name = batch_file("baseline", batch, "baselines")
-        self._put(name, lambda: baselines, lambda found: _pack(baselines_to_arrays(found)))
+
+        def encode(baselines: Baselines) -> bytes:
+            layout = {}
+            for field, array in baselines_to_arrays(baselines):
+                # Counts have no offset, and most monitors no special day.
+                content = array.tobytes() if array.any() else b""
+                cast(Objects, self._objects).put(f"{self._folder}{name}.{field}", content)
+                layout[field] = array.dtype.str, array.shape
+            return json.dumps(layout).encode()
+
+        self._put(name, lambda: baselines, encode)
 
     def baselines(self, batch: Batch) -> Baselines:
-        def decode(content: bytes) -> Baselines:
-            panel = self.batch_panel(batch)
-            return baselines_from_arrays(_unpack(content), self._monitor, panel, batch.days.first)
+        name = batch_file("baseline", batch, "baselines")
 
-        return self._get(batch_file("baseline", batch, "baselines"), decode)
+        def load(layout: dict[str, Any], field: str) -> NDArray[Any]:
+            dtype, shape = layout[field]
+            content = self._get(f"{name}.{field}", bytes)
+            if not content:
+                return np.broadcast_to(np.zeros((), dtype), shape)
+            return np.frombuffer(content, dtype).reshape(shape)
+
+        def decode(content: bytes) -> Baselines:
+            return baselines_from_arrays(
+                load=partial(load, json.loads(content)),
+                monitor=self._monitor,
+                panel=self.batch_panel(batch),
+                first_day=batch.days.first,
+            )
+
+        return self._get(name, decode)
 
     def put_scores(self, batch: Batch, family: str, scores: FamilyScores) -> None:
         def encode(scores: FamilyScores) -> bytes:
