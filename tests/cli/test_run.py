@@ -166,3 +166,11 @@ def test_situation_7_a_restated_day_is_judged_again_by_the_daily_run(command, ye
     assert command("run shop").code == 0
     assert list(stored()["alert"]) == [False] * 4
     assert "withdrawn" in command("incidents list shop --all").out
+
+
+@pytest.mark.parametrize("verbose", [False, True])
+def test_a_command_logs_only_when_asked_to(command, tmp_path, caplog, verbose):
+    (tmp_path / "shop.yaml").write_text("kind: metrics\nsource: {table: rows}\n")
+    caplog.set_level("INFO")
+    assert command(f"{'--verbose' * verbose} incidents list shop").code == 0
+    assert ("Running upgrade" in caplog.text) == verbose

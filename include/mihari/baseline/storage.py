@@ -21,7 +21,6 @@ from mihari.baseline.signal import Baseline
 from mihari.config.monitor import Monitor
 from mihari.core.panel import Panel
 from mihari.core.periods import Periods
-from mihari.core.signals import Signal
 from mihari.kinds.spec import kind_of
 
 Arrays = dict[str, NDArray[Any]]
@@ -93,9 +92,9 @@ def baselines_from_arrays(
     kind = kind_of(monitor.kind)
     scans = [(ScanStatistic(*fall), ScanStatistic(*rise)) for fall, rise in load("scans").copy()]
 
-    @cache
-    def signals() -> list[Signal]:
-        return [*kind.signals(panel), *kind.optional_signals(panel)]
+    required = len(kind.signal_specs)
+    signals = cache(partial(kind.signals, panel))
+    optional = cache(partial(kind.optional_signals, panel))
 
     @cache
     def restore(name: str) -> NDArray[Any]:
@@ -105,13 +104,12 @@ def baselines_from_arrays(
 
     def field(number: int, name: str) -> Any:
         if name == "signal":
-            return signals()[number]
+            return signals()[number] if number < required else optional()[number - required]
         if name == "levels":
             return _OnDemand(lambda part: restore(f"levels.{part}")[number])
         return restore(name)[number]
 
     by_signal: list[Baseline] = [_StoredBaseline(partial(field, n)) for n in range(len(scans))]
-    required = len(kind.signal_specs)
     baselines = Baselines(
         monitor=monitor,
         panel=panel,

@@ -1,6 +1,9 @@
 """The entry point: lists the commands and turns errors into plain messages."""
 
+import logging
 import sys
+from functools import partial
+from typing import Annotated
 
 import typer
 
@@ -17,6 +20,7 @@ from mihari.cli.run import run
 from mihari.cli.scan import scan
 from mihari.cli.serve import serve
 from mihari.cli.silence import silence
+from mihari.core.process import tune_memory
 from mihari.errors import MihariError, redacted_traceback
 
 app = typer.Typer(
@@ -40,6 +44,23 @@ app.command()(feedback)
 app.add_typer(labels, name="labels")
 app.add_typer(incidents, name="incidents")
 app.add_typer(silence, name="silence")
+
+
+@app.callback()
+def _prepare(
+    context: typer.Context,
+    verbose: Annotated[bool, typer.Option("--verbose", help="Log each step's work.")] = False,
+) -> None:
+    # The server runs for good, and sets up its own log.
+    if context.invoked_subcommand == "serve":
+        return
+    tune_memory()
+    if verbose:
+        logging.basicConfig(level=logging.INFO, format="%(message)s")
+    else:
+        # Airflow turns every library's log on as it is imported, so no level would hold.
+        logging.disable(logging.INFO)
+        context.call_on_close(partial(logging.disable, logging.NOTSET))
 
 
 def main() -> None:

@@ -1,7 +1,5 @@
 """`mihari scan`: replay a file, and write its verdicts and a report."""
 
-import ctypes
-import platform
 from datetime import date, datetime
 from operator import itemgetter
 from pathlib import Path
@@ -17,12 +15,6 @@ from mihari.config.monitor import Monitor
 from mihari.config.settings import Settings
 from mihari.core.groups import WHOLE
 from mihari.errors import MihariError
-
-# From glibc's malloc.h.
-_TRIM_THRESHOLD = -1
-_MMAP_THRESHOLD = -3
-_ARENA_MAX = -8
-_MALLOC_OPTIONS = {_TRIM_THRESHOLD: 2**30, _MMAP_THRESHOLD: 2**25, _ARENA_MAX: 1}
 
 
 def scan(
@@ -92,7 +84,6 @@ def scan(
     from mihari.steps.explain import explain_findings, file_segments
     from mihari.steps.scan import Scan
 
-    reuse_memory()
     segments = file_segments(file, monitor, reading) if monitor.layout.segmented else None
     listed = read_event_file(events, EventList(file=events)).refuse_problems() if events else None
     chunks = options.chunks_with_status(file, monitor.layout, monitor.timezone, reading)
@@ -141,10 +132,3 @@ def _saved_on(file: Path, monitor: Monitor) -> date | None:
         # The reader has the words for that.
         return None
     return datetime.fromtimestamp(file.stat().st_mtime, monitor.timezone).date()
-
-
-def reuse_memory() -> None:
-    """Make glibc keep freed memory, or each batch pays a page fault for every page it uses."""
-    if platform.libc_ver()[0] == "glibc":
-        for setting, value in _MALLOC_OPTIONS.items():
-            ctypes.CDLL(None).mallopt(setting, value)

@@ -14,6 +14,7 @@ from airflow.sdk import DAG, Asset, Param, TaskGroup
 from airflow.timetables.interval import CronDataIntervalTimetable
 
 from mihari.config.monitor import Monitor
+from mihari.core.process import tune_memory
 from mihari.orchestration import tasks
 from mihari.orchestration.schedule import checked_schedule
 from mihari.steps.pipeline import all_tasks
@@ -124,6 +125,7 @@ def _operator(
 
     # Not op_args: Airflow would render those as templates and store them, secrets and all.
     def call() -> None:
+        tune_memory()
         with tasks.failing_at_once_on_bad_input():
             work()
 
@@ -142,6 +144,7 @@ def _operator(
 
 def _sensor(monitor: Monitor) -> PythonSensor:
     def call() -> bool:
+        tune_memory()
         with tasks.failing_at_once_on_bad_input():
             return tasks.wait_for_data(monitor)
 

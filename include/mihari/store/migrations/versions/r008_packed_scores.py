@@ -7,8 +7,8 @@ from alembic import op
 
 from mihari.store.types import Name
 
-revision = "006"
-down_revision = "005"
+revision = "008"
+down_revision = "007"
 
 _CHARSET: dict[str, Any] = {"mysql_charset": "utf8mb4", "mariadb_charset": "utf8mb4"}
 _SLOTS = range(30)
