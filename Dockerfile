@@ -1,6 +1,11 @@
 # Airflow with Mihari and this project's monitors. Not yet built: no Docker engine was at hand.
 FROM apache/airflow:slim-3.3.2-python3.11
 
+# LightGBM's wheel links to the system's OpenMP.
+USER root
+RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists
+USER airflow
+
 COPY requirements.txt /tmp/
 RUN pip install --no-cache-dir --requirement /tmp/requirements.txt
 

@@ -26,7 +26,7 @@ def published(timeline, rows, today, backfill=False):
     days = DayRange(min(row["day"] for row in rows), max(row["day"] for row in rows))
     run = replace(timeline.run(), days=days, backfill=backfill)
     occasion = run.occasion(morning_after(today))
-    timeline.results.replace("ads", days, frame(*rows), [], occasion=occasion)
+    timeline.results.replace("ads", days, frame(*rows), occasion=occasion)
     return run
 
 

@@ -26,7 +26,7 @@ def mornings(verdicts, home):
     results = open_results(settings)
     for day, rows in verdicts.groupby("day"):
         run = Run(monitor_of("ads"), DayRange(day, day), str(day), settings, None)
-        results.replace("test", run.days, rows, [])
+        results.replace("test", run.days, rows)
         now = datetime.combine(day + timedelta(1), time(8), UTC)
         with patch.object(Receiver, "send", autospec=True, side_effect=Receiver.send) as send:
             notify(run, "slack", now)

@@ -41,7 +41,8 @@ def results(command, tmp_path):
 
 
 def store(results, verdicts):
-    results.replace("ads", DAYS, verdicts, [scores_of(verdicts)])
+    results.replace("ads", DAYS, verdicts)
+    results.replace_scores("ads", DAYS, [scores_of(verdicts)])
 
 
 def test_says_what_to_run_or_label_first(command, results, tmp_path):

@@ -30,7 +30,7 @@ def settings(command, tmp_path):
     for name in ("ads", "copy"):
         (tmp_path / f"{name}.yaml").write_text("kind: ads\nsource: {table: rows}\n")
     settings = Settings.from_environment()
-    open_results(settings).replace("ads", TODAY, frame(*map(verdict, AWKWARD)), [])
+    open_results(settings).replace("ads", TODAY, frame(*map(verdict, AWKWARD)))
     return settings
 
 
@@ -79,7 +79,7 @@ def test_feedback_is_given_listed_and_taken_back(command, settings):
 def test_a_series_goes_by_its_name_or_its_id_in_every_command(command, settings, tmp_path):
     named = {"m-1": "Butter*", "m-2": "Butter2", "m-3": "Milk", "m-4": "Milk"}
     rows = [verdict(key, name=name, series_id=f"id{key}") for key, name in named.items()]
-    open_results(settings).replace("ads", TODAY, frame(*rows), [])
+    open_results(settings).replace("ads", TODAY, frame(*rows))
     (tmp_path / "labels.csv").write_text("series,first,label\nButter*,2026-03-04,real\n")
     assert command("labels import ads labels.csv").code == 0
     for day, text in enumerate(("m-1", "Butter*", "idm-1"), 1):

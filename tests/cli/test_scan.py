@@ -72,3 +72,16 @@ def test_bad_input_is_named_and_nothing_is_written(command, tmp_path, text, opti
     assert code != 0
     assert [word for word in words if word not in err] == []
     assert not (tmp_path / "out").exists()
+
+
+def test_every_familys_scores_are_written_if_asked_for_and_move_no_verdict(command, tmp_path):
+    write_rows(
+        h.ad_rows({f"c{n}": h.campaign(n, count=30) for n in range(3)}), "ads", tmp_path / "ads.csv"
+    )
+    assert command("scan ads.csv --kind ads --out plain --last 2").code == 0
+    assert command("scan ads.csv --kind ads --out all --last 2 --scores").code == 0
+    assert not (tmp_path / "plain/scores.csv").exists()
+    scores = pd.read_csv(tmp_path / "all/scores.csv")
+    assert set(scores["family"]) == {"statistical", "forecast", "ewm", "pretrained"}
+    assert set(scores.groupby("detector").size()) == {3 * 2}
+    assert len({(tmp_path / out / "verdicts.csv").read_text() for out in ("plain", "all")}) == 1

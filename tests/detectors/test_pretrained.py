@@ -80,15 +80,15 @@ def test_it_abstains_during_an_event_and_learns_nothing_from_it(rows):
 
 def test_only_a_kind_with_weights_has_the_family():
     default = {
-        kind: Monitor(name="a", kind=kind, source={"table": "t"}) for kind in ("ads", "mats")
+        kind: Monitor(name="a", kind=kind, source={"table": "t"}) for kind in ("mats", "metrics")
     }
-    assert "pretrained" in default["ads"].families
-    assert "pretrained" not in default["mats"].families
-    with pytest.raises(ValueError, match="mats have no pretrained detector"):
-        monitor_of("mats", families=["pretrained"])
+    assert "pretrained" in default["mats"].families
+    assert "pretrained" not in default["metrics"].families
+    with pytest.raises(ValueError, match="metrics have no pretrained detector"):
+        monitor_of("metrics", families=["pretrained"])
 
 
 def test_the_weights_are_small_and_scoring_needs_no_jax():
-    assert weights_file("ads").stat().st_size < 2**20
+    assert sum(weights_file(kind).stat().st_size for kind in ("ads", "mats")) < 10**6
     code = "import sys, mihari.detectors.pretrained.sequence; sys.exit('jax' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

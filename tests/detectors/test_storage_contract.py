@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 from mihari.baseline.batches import Batch
 from mihari.baseline.scan_statistic import LONGEST_ZEROS
@@ -12,9 +12,9 @@ from mihari.detectors.families import score_family
 from mihari.detectors.registry import LEARNED_DETECTORS, SERIES_DETECTORS
 from mihari.detectors.series.inputs import SeriesInputs
 from mihari.detectors.views import VIEWS
-from mihari.scoring.combiner import verdict_score
+from mihari.scoring.blend import verdict_score
 from mihari.scoring.features import feature_matrix, list_features
-from mihari.scoring.likelihood.ratios import LikelihoodRatios
+from mihari.scoring.likelihood.ratios import likelihood_ratios
 from mihari.scoring.stakes import stake_thresholds
 from mihari.scoring.verdicts import draft_verdicts
 from mihari.store.objects import open_objects
@@ -73,8 +73,8 @@ def both(request, tmp_path_factory):
 
 
 def series_scores(baselines):
-    families = {detector.family for detector in SERIES_DETECTORS.values()}
-    return {family: score_family(baselines, family) for family in sorted(families)}
+    families = baselines.monitor.deciding_families
+    return {family: score_family(baselines, family) for family in families}
 
 
 def test_the_cases_have_history_that_is_not_kept(both):
@@ -98,10 +98,7 @@ def test_the_learned_detectors_are_given_the_same_rows(both, view):
 def test_a_combiner_is_given_the_same_features_and_likelihood_ratios(both):
     names = [feature.name for feature in list_features(both[0].monitor)]
     assert_allclose(*(feature_matrix(b, series_scores(b), b.judged, names) for b in both))
-    if ratios := LikelihoodRatios.untrained(both[0]):
-        # Training may give weight to any term.
-        ratios = ratios._replace(leans=ratios.leans + 0.05, widths=ratios.widths + 0.05)
-        assert_allclose(*(ratios.score(baselines, baselines.judged_cells) for baselines in both))
+    assert_equal(*(likelihood_ratios(baselines, baselines.judged_cells) for baselines in both))
 
 
 def test_the_verdicts_and_their_words_are_the_same(both):

@@ -10,6 +10,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from mihari.config.monitor import Monitor
+
 INPUTS = Path(__file__).parent / "inputs"
 EXPECTED = Path(__file__).parent / "expected"
 
@@ -25,10 +27,7 @@ FAMILIES = {
     "statistical": {"z_score", "iqr", "hotelling", "mahalanobis"},
     "forecast": {"regression_band", "autoregression", "change_point", "seasonal_count"},
     "ewm": {"ewm_hotelling"},
-    "neighbours": {"knn", "lof"},
-    "boundary": {"one_class_svm"},
-    "isolation": {"isolation_forest"},
-    "neural": {"pca", "autoencoder", "rbm", "alocc", "ensemble"},
+    "pretrained": {"sequence"},
 }
 
 # Series, period and reason of one alert for each planted fault.
@@ -63,9 +62,7 @@ PLANTED = {
 NUMBERS = ["score", "threshold", "observed", "expected", "low", "high", "stake"]
 RELATIVE_TOLERANCE = 1e-4
 ABSOLUTE_TOLERANCE = 1e-6
-# Ad scores rest on an iterative fit, whose end depends on the processor and BLAS: they have been
-# seen to move by 0.01.
-SCORE_TOLERANCE = {"ads": 0.05, "mats": 1e-3, "daily_metrics": 1e-3, "hourly_metrics": 1e-3}
+SCORE_TOLERANCE = 1e-3
 
 
 def read_verdicts(path):
@@ -102,16 +99,17 @@ def test_a_scan_gives_the_verdicts_on_record(case, command, tmp_path):
             found[column],
             expected[column],
             rtol=RELATIVE_TOLERANCE,
-            atol=SCORE_TOLERANCE[case] if column == "score" else ABSOLUTE_TOLERANCE,
+            atol=SCORE_TOLERANCE if column == "score" else ABSOLUTE_TOLERANCE,
             obj=column,
         )
 
 
 @pytest.mark.parametrize("case", OPTIONS)
-def test_every_family_flags_an_alert_on_record(case):
+def test_every_family_with_a_say_flags_an_alert_on_record(case):
     flagged = set(read_alerts(case)["detectors"].str.split(",").explode())
-    assert ("sequence" in flagged) == (case == "ads")
-    assert [family for family, detectors in FAMILIES.items() if not detectors & flagged] == []
+    monitor = Monitor(name=case, kind=case.split("_")[-1], source={"table": "rows"})
+    flagging = [family for family, detectors in FAMILIES.items() if detectors & flagged]
+    assert flagging == list(monitor.deciding_families)
 
 
 @pytest.mark.parametrize("case", OPTIONS)

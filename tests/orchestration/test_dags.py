@@ -38,17 +38,19 @@ def test_this_project_has_sound_monitors_and_the_loaders_that_init_writes():
 def test_the_tasks_and_their_order(dag):
     of_mats = dag.dag_id == "mats_daily"
     for_mats = {"baselines": {"publish"}, "publish_plan": {"plan"}} if of_mats else {}
-    detects = DETECTS - {"pretrained.detect"} if for_mats else DETECTS
+    with_a_say = ["statistical", "forecast", "ewm", "pretrained"] if for_mats else ["pretrained"]
+    awaited = {f"{family}.detect" for family in with_a_say}
+    last = {"data_health", "notify_slack", "notify_email", "export", "publish_scores", "prune"}
     assert {task.task_id: task.upstream_task_ids for task in dag.tasks} == {
         "wait_for_data": set(),
         "extract": {"wait_for_data"},
         "baseline": {"extract"},
         "training_set": {"extract"},
         **{fit: {"training_set"} for fit in FITS},
-        "train_combiner": {"training_set", *FITS},
-        **{detect: {"baseline"} for detect in detects},
+        "train_combiner": {"training_set", "ewm.tune"} if for_mats else {"training_set"},
+        **{detect: {"baseline"} for detect in DETECTS},
         **{f"{fit.partition('.')[0]}.detect": {"baseline", fit} for fit in FITS},
-        "decide": {*detects, "train_combiner"},
+        "decide": {"baseline", *awaited, "train_combiner"},
         "gather": {"decide"},
         "data_health": {"extract"},
         **({} if for_mats else {"explain": {"gather"}}),
@@ -56,10 +58,11 @@ def test_the_tasks_and_their_order(dag):
         "notify_slack": {"publish"},
         "notify_email": {"publish"},
         "export": {"publish"},
+        "publish_scores": {"publish", *(DETECTS - awaited)},
         "prune": {"publish"},
         **for_mats,
         **({"plan": {"baseline"}} if of_mats else {}),
-        "watcher": {"data_health", "notify_slack", "notify_email", "export", "prune", *for_mats},
+        "watcher": {*last, *for_mats},
     }
 
 

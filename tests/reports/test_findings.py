@@ -33,7 +33,7 @@ def verdicts(scan):
 @pytest.fixture(scope="module")
 def home(tmp_path_factory, verdicts):
     settings = Settings.at(tmp_path_factory.mktemp("home"))
-    open_results(settings).replace(MONITOR.name, final_days(DAYS), verdicts, [])
+    open_results(settings).replace(MONITOR.name, final_days(DAYS), verdicts)
     return settings
 
 

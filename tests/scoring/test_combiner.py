@@ -17,7 +17,7 @@ from mihari.steps.drill import Drill
 from mihari.steps.scan import Scan
 from tests.support import histories as h
 from tests.support.judging import BOUNDARY, COMBINED, LAST, final_days, monitor_of
-from tests.support.learning import kind_changed, trainer_on
+from tests.support.learning import kind_changed, labels_of, trainer_on
 
 ROWS = {
     "ads": lambda: h.ad_rows({f"sound {n}": h.campaign(n, count=250) for n in range(8)}),
@@ -27,7 +27,9 @@ ROWS = {
 
 
 def with_combiner(rows, kind):
-    trainer = trainer_on(rows, kind, **COMBINED)
+    # Ads have none until there is a label.
+    labels = labels_of((rows["series"].iloc[0], 60, 60, "normal"))
+    trainer = trainer_on(rows, kind, labels, **COMBINED)
     assert trainer.combiner(LAST) is not None
     return trainer
 
@@ -35,7 +37,7 @@ def with_combiner(rows, kind):
 def judged_by(trainer, rows, days=1, totals=False):
     """Other rows than the models learned from may be judged, which saves fitting them again."""
     scan = Scan(trainer.monitor, [rows], days)
-    scan.job = replace(scan.job, models=trainer.store)
+    scan.job = replace(scan.job, models=trainer.store, read_labels=lambda: trainer.labels(LAST))
     verdicts = scan.verdicts().set_index("series")
     return verdicts if totals else verdicts.drop(WHOLE, errors="ignore")
 

@@ -5,8 +5,8 @@ from scipy.stats import multivariate_t, spearmanr
 
 from mihari.core.rolling import trailing_ewm
 from mihari.scoring.likelihood.effects import Effects
-from mihari.scoring.likelihood.forecast import Forecast, Terms
-from mihari.scoring.likelihood.ratios import LikelihoodRatios
+from mihari.scoring.likelihood.forecast import forecast_errors
+from mihari.scoring.likelihood.ratios import likelihood_ratios
 from mihari.scoring.likelihood.traffic import Errors, traffic_ratios
 from tests.support import histories as h
 from tests.support.judging import baselines_of, final_days
@@ -22,9 +22,7 @@ def odds_of(campaigns):
     """Of a known fault and of any other, on the last day."""
     baselines = beside_sound(campaigns)
     rows = np.arange(len(baselines.panel.series))
-    found = LikelihoodRatios.untrained(baselines).score(
-        baselines, (rows, np.full(len(rows), baselines.start))
-    )
+    found = likelihood_ratios(baselines, (rows, np.full(len(rows), baselines.start)))
     return pd.DataFrame(found.T, baselines.panel.series, ["known", "other"])
 
 
@@ -40,14 +38,14 @@ def test_the_weighted_mean_matches_pandas_and_leaves_out_its_own_period():
     assert trailing_ewm(values, 3.0)[0] == pytest.approx(wanted.to_numpy(), nan_ok=True)
 
 
-def test_a_forecast_recovers_the_weights_that_made_its_errors():
+def test_a_forecast_is_wider_for_a_wilder_campaign():
     rng = np.random.default_rng(0)
-    leans = rng.normal(0, 0.3, (1, 8000, 5))
-    widths = rng.exponential(0.2, (1, 8000, 10))
-    true = Forecast(np.array([0.4, 0, 0.2, 0, 0]), np.eye(10)[0] * 0.5 + np.eye(10)[4] * 0.3)
-    error = leans @ true.leans + widths @ true.widths * rng.standard_t(4, (1, 8000))
-    found = Forecast.fit(Terms(error, leans, widths), np.ones(error.shape, bool))
-    assert np.concatenate(found) == pytest.approx(np.concatenate(true), abs=0.04)
+    wild = h.campaign(9)
+    wild["clicks"] = (wild["clicks"] * rng.lognormal(0, 0.5, len(wild))).round()
+    baselines = beside_sound({"a wild one": wild})
+    error, width = forecast_errors(baselines.named["clicks"], 5, 0)
+    assert width[0, -28:].mean() > 2 * width[1:, -28:].mean()
+    assert 0.4 < np.median(np.abs(error / width)[:, -28:]) < 1
 
 
 def test_traffic_odds_are_a_ratio_of_scipys_densities():

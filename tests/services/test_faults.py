@@ -60,7 +60,7 @@ def test_a_worker_is_killed_during_extract_retrain_publish_and_notify(cluster, s
             kill_when(extracting, "extract")
         with cluster.s3.holding("models/killed/isolation") as retraining:
             kill_when(retraining, "isolation.retrain")
-        with cluster.holding_writes_to("mihari_packed_scores") as publishing:
+        with cluster.holding_writes_to("mihari_verdicts") as publishing:
             kill_when(publishing, "publish")
             assert cluster.results.verdicts("killed").empty
         # Both messages have gone out, and neither is recorded.
@@ -85,7 +85,7 @@ def test_s3_goes_away_the_database_restarts_and_slack_answers_410(cluster, slack
 
     assert cluster.results.verdicts("cut_off").empty
     slack.refuse_next(410, "channel_is_archived")
-    with cluster.holding_writes_to("mihari_packed_scores") as publishing:
+    with cluster.holding_writes_to("mihari_verdicts") as publishing:
         with cluster.s3.holding("panel") as extracting:
             cluster.unpause("cut_off")
             cluster.wait_until(extracting, "extract to be held")

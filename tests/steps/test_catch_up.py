@@ -27,7 +27,7 @@ def days_judged(settings, published, **keys):
     for name, ago, status in [("other", 3, "ok"), *(("ads", *one) for one in published.items())]:
         day = DAY - timedelta(days=ago)
         fields = status if isinstance(status, dict) else {"status": status}
-        results.replace(name, DayRange(day, day), pd.DataFrame([verdict("a", day, **fields)]), [])
+        results.replace(name, DayRange(day, day), pd.DataFrame([verdict("a", day, **fields)]))
     run = Run(monitor_of("ads", name="ads", **keys), DayRange(DAY, DAY), "run", settings, None)
     assert days_to_judge(run) == run.days
     days = days_to_judge(replace(run, daily=True))
@@ -98,6 +98,6 @@ def test_a_day_whose_family_keeps_failing_is_tried_daily_then_weekly_then_not(
     rows = [verdict("a", day) for day in days]
     rows[0]["missing_families"] = "ewm"
     tried = Occasion(DAY + timedelta(1 - days_since_the_last_try), live=True, recent_days=8)
-    open_results(settings).replace("ads", days, pd.DataFrame(rows), [], occasion=tried)
+    open_results(settings).replace("ads", days, pd.DataFrame(rows), occasion=tried)
     run = Run(monitor_of("ads", name="ads"), DayRange(DAY, DAY), "run", settings, None, daily=True)
     assert days_to_judge(run).first == DAY - timedelta(age if judged else 7)

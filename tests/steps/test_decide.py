@@ -33,10 +33,11 @@ def test_failed_families_are_named_and_do_not_silence_the_day(run, family):
     assert set(verdicts["missing_families"][0].split(",")) == set(run.monitor.families) - {family}
 
 
-def test_with_every_family_failed_old_scores_are_not_used(run):
+def test_with_every_family_failed_the_baselines_judge_and_old_scores_are_not_used(run):
     decided(run, ["statistical"])
-    with pytest.raises(MihariError, match="test: every family failed"):
-        decided(run, [])
+    verdicts = decided(run, [])
+    assert list(verdicts["status"]) == ["alert", "ok"]
+    assert set(verdicts["missing_families"]) == {"statistical,forecast,ewm"}
 
 
 def test_a_day_that_never_arrived_is_missing_data(run):
@@ -59,7 +60,7 @@ def test_shards_that_work_apart_publish_what_one_task_does(tmp_path, monkeypatch
         with pytest.raises(MihariError, match="no output of 'decide'"):
             run_tasks(sharded, "gather")
         run_tasks(sharded, *(task.id for task in batch_tasks(sharded.monitor)), shard=shard)
-    run_tasks(sharded, "gather", "publish")
+    run_tasks(sharded, "gather", "publish", "publish_scores")
     found = open_results(sharded.settings)
     wanted = open_results(whole.settings)
     assert wanted.verdicts("test")["cause"].count() == 12

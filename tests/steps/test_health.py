@@ -103,9 +103,7 @@ def models(tmp_path_factory):
     shop = Shop(tmp_path_factory.mktemp("trained"))
     shop.load(account())
     shop.run()
-    assert {record.status for record in shop.models.records() if record.name == "combiner"} == {
-        "fitted"
-    }
+    assert {record.status for record in shop.models.records()} == {"fitted"}
     return shop.models
 
 

@@ -30,7 +30,7 @@ def by_aiko(day):
 @pytest.fixture
 def settings(settings):
     settings.home.mkdir(exist_ok=True)
-    open_results(settings).replace("test", TODAY, frame(verdict("Brand"), verdict("夏セール")), [])
+    open_results(settings).replace("test", TODAY, frame(verdict("Brand"), verdict("夏セール")))
     return settings
 
 

@@ -2,7 +2,6 @@
 
 import shutil
 import sqlite3
-import sys
 from collections import defaultdict
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -17,11 +16,10 @@ from mihari.baseline.calendar import build_calendar
 from mihari.config.judging import FAMILIES, TRAINED_FAMILIES
 from mihari.config.monitor import Monitor
 from mihari.config.settings import Settings
-from mihari.detectors.registry import SERIES_DETECTORS, SeriesDetector
-from mihari.detectors.series import z_score
 from mihari.errors import MihariError
 from mihari.kinds.spec import kind_of
 from mihari.orchestration.connections import AirflowConnections
+from mihari.scoring import features
 from mihari.scoring.combiner import Combiner
 from mihari.simulation.ads import simulate_ads
 from mihari.simulation.faults import Fault
@@ -41,7 +39,7 @@ from mihari.store.source_state import SourceState
 from mihari.store.source_table import load_rows
 from mihari.training.model_store import MemoryModelStore
 from mihari.training.trainer import Trainer
-from tests.support.judging import LAST, final_days
+from tests.support.judging import BOUNDARY, LAST, final_days
 from tests.support.runs import run_tasks
 
 # The fewest days that a drill takes. They lie within one block.
@@ -72,8 +70,8 @@ def deployed(home, rows, kind="ads", **keys):
     monitor = Monitor(name="shop", kind=kind, **tables, **keys)
     run = Run(monitor, DAYS, "backfill", Settings.at(home), AirflowConnections(), backfill=True)
     load_rows(monitor, rows, run.settings, run.connections)
-    # It is later than the boundary, so that a scan, which has no labels, trains the same models.
-    day = str(LAST - timedelta(9))
+    # It is before the boundary, since ads have a combiner only once there are labels.
+    day = str(BOUNDARY - timedelta(9))
     label = {"series": rows["series"].iloc[0], "first": day, "last": day, "label": "normal"}
     with closing(sqlite3.connect(home / "warehouse.db")) as warehouse:
         pd.DataFrame([label]).to_sql("labels", warehouse, index=False, if_exists="replace")
@@ -143,7 +141,7 @@ def run(first_run, tmp_path):
     first, _ = first_run
     shutil.copytree(first.settings.home, tmp_path / "home")
     run = daily(replace(first, settings=Settings.at(tmp_path / "home")))
-    open_results(run.settings).replace("shop", TODAY, verdicts_of(run)[:0], [])
+    open_results(run.settings).replace("shop", TODAY, verdicts_of(run)[:0])
     return run
 
 
@@ -163,8 +161,9 @@ def assert_drivers_agree(by_tasks, in_process, rows, models):
     pd.testing.assert_frame_equal(found, scores, rtol=1e-4)
 
     wanted = wanted.set_index(["series", "time"]).sort_index()
+    learning = {"models": models, "read_labels": by_tasks.job.read_labels}
     scan = Scan(by_tasks.monitor, [rows], len(DAYS))
-    scan.job = replace(scan.job, models=models)
+    scan.job = replace(scan.job, **learning)
     scanned = scan.verdicts().set_index(["series", "time"]).sort_index()
     stored = pd.concat([wanted, totals_of(by_tasks).set_index(["series", "time"])]).sort_index()
     assert len(stored) == len(wanted) + len(DAYS)
@@ -175,7 +174,7 @@ def assert_drivers_agree(by_tasks, in_process, rows, models):
         assert list(scanned[column].dropna().index) == list(stored[column].dropna().index), column
         assert list(scanned[column].dropna()) == pytest.approx(list(stored[column].dropna()))
 
-    drill = Drill(replace(Drill.from_rows(by_tasks.monitor, [rows], DAYS.first).job, models=models))
+    drill = Drill(replace(Drill.from_rows(by_tasks.monitor, [rows], DAYS.first).job, **learning))
     result = drill.judge(drill.plant(faults=20, seed=0))
     panel = result.backtest.drill.panel
     real = pd.Index(panel.series[~panel.copied]).get_indexer(wanted.index.get_level_values(0))
@@ -261,39 +260,57 @@ def test_with_the_table_of_labels_away_every_family_judges_and_the_team_is_told(
     assert "judged with the labels that were last read" in sent(run)
 
 
-@pytest.mark.parametrize("family", ["statistical", "forecast", "ewm", "neural"])
-def test_a_failed_family_needs_no_training_and_the_faults_still_lead(run, family):
-    assert traced(run, without=(f"{family}.", "notify"))["trained"] == []
-    assert set(verdicts_of(run)["missing_families"]) == {family}
+def test_a_failed_family_needs_no_training_and_the_faults_still_lead(run):
+    assert traced(run, without=("pretrained.", "notify"))["trained"] == []
+    assert set(verdicts_of(run)["missing_families"]) == {"pretrained"}
     assert alerting(run) == FAULTY
 
 
-@pytest.mark.parametrize(
-    ("task_id", "missing"),
-    [("train_combiner", ["combiner"]), ("training_set", [*TRAINED_FAMILIES, "combiner"])],
-)
-def test_failed_training_still_gives_verdicts_that_say_so(run, task_id, missing):
+def test_alerts_are_sent_before_the_families_without_a_say_have_run(run):
+    others = tuple(f"{family}." for family in run.monitor.other_families)
+    run_tasks(run, *task_ids(run, without=(*others, "publish_scores")), now=MORNING)
+    assert all(series in sent(run) for series in FAULTY)
+    before = verdicts_of(run)
+    assert before["missing_families"].isna().all()
+
+    run_tasks(run, *(task for task in task_ids(run) if task.startswith(others)), "publish_scores")
+    assert set(open_results(run.settings).scores("shop", TODAY)["family"]) == set(FAMILIES)
+    run_tasks(run, "decide", "gather", "publish")
+    pd.testing.assert_frame_equal(verdicts_of(run), before)
+
+
+def test_ads_without_labels_train_no_combiner(tmp_path):
+    run = daily(deployed(tmp_path, ads()))
+    with closing(sqlite3.connect(tmp_path / "warehouse.db")) as warehouse, warehouse:
+        warehouse.execute("delete from labels")
+    others = tuple(f"{family}." for family in run.monitor.other_families)
+    assert traced(run, without=others)["trained"] == []
+    assert verdicts_of(run)["missing_families"].isna().all()
+    assert alerting(run) == FAULTY
+
+
+@pytest.mark.parametrize("task_id", ["train_combiner", "training_set"])
+def test_failed_training_still_gives_verdicts_that_say_so(run, task_id):
     runner = Runner()
     with patch(f"mihari.steps.train.{task_id}", side_effect=MihariError("it is unwell")):
         runner.run(replace(run, in_process=True), MORNING)
     assert runner.problems == {task_id: "it is unwell"}
-    assert set(verdicts_of(run)["missing_families"]) == {",".join(missing)}
+    assert set(verdicts_of(run)["missing_families"]) == {"combiner"}
     assert alerting(run) == FAULTY
     assert all(words in sent(run) for words in (*FAULTY, f"{task_id}: it is unwell"))
 
 
-def test_a_new_series_detector_retrains_the_combiner_and_nothing_else(run, monkeypatch):
-    monkeypatch.setitem(sys.modules, "mihari.detectors.series.toy", z_score)
-    monkeypatch.setitem(SERIES_DETECTORS, "toy", SeriesDetector("toy", "statistical"))
+def test_a_new_feature_retrains_the_combiner_and_nothing_else(run, monkeypatch):
+    monkeypatch.setitem(features._DEPARTURES, "a toy", lambda signal: signal.residual / 2)
     assert traced(run, without=("notify",))["trained"] == ["train_combiner"]
     [stored] = load_models(run.job, TODAY, "combiner")
-    assert "toy" in Combiner.from_bytes(stored.content).features
+    assert "cost above a toy" in Combiner.from_bytes(stored.content).features
     assert alerting(run) == FAULTY
 
 
 def test_a_stored_combiner_finds_its_features_by_name(run):
     run_tasks(run, *task_ids(run, without=("notify",)))
     before = run.job.verdicts()
-    with patch.dict(SERIES_DETECTORS, list(SERIES_DETECTORS.items())[::-1], clear=True):
+    with patch.dict(features._DEPARTURES, list(features._DEPARTURES.items())[::-1], clear=True):
         run_tasks(run, "decide", "gather")
     assert_allclose(run.job.verdicts()["score"], before["score"])

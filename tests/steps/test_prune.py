@@ -23,7 +23,8 @@ def test_only_old_scores_and_files_of_the_monitor_go(settings, results):
     kept = DAY - timedelta(399)
     verdicts = frame(alert("a", old), alert("a", kept))
     for name in ("ads", "ads2"):
-        results.replace(name, DayRange(old, kept), verdicts, [scores_of(verdicts)])
+        results.replace(name, DayRange(old, kept), verdicts)
+        results.replace_scores(name, DayRange(old, kept), [scores_of(verdicts)])
     add_label(run.monitor, settings, "a", DayRange(old, old), "real", author="aiko", now=NOW)
     objects = open_objects(settings.objects_url)
     ages = {"runs/ads/old/a": 8, "runs/ads/cleared/a": 30, "runs/ads/cleared/b": 6}

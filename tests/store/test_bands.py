@@ -14,8 +14,8 @@ def rows(series, days, value):
 def test_each_batch_keeps_the_days_before_the_run_that_it_brings(results):
     day = final_days(1)
     verdicts = frame(verdict("a", day.last))
-    results.replace("ads", day, verdicts, [], [rows("a", 5, 1)])
-    results.replace("ads", day, verdicts, [], [rows("a", 2, 2), rows("b", 3, 3)])
+    results.replace("ads", day, verdicts, [rows("a", 5, 1)])
+    results.replace("ads", day, verdicts, [rows("a", 2, 2), rows("b", 3, 3)])
 
     with results.database.reading() as connection:
         a, b = (bands_of(connection, "ads", name, final_days(9)) for name in "ab")

@@ -128,12 +128,12 @@ def test_the_hour_that_the_clocks_repeat_is_in_order(ads):
 def test_a_publish_that_fails_changes_no_incident(ads):
     ads.publish(bad("a", 0))
 
-    def broken_scores():
+    def broken_bands():
         raise OSError
         yield
 
     with pytest.raises((OSError, MihariError)):
-        ads.results.replace("ads", DayRange(DAY, DAY), frame(fine("a", 0)), broken_scores())
+        ads.results.replace("ads", DayRange(DAY, DAY), frame(fine("a", 0)), broken_bands())
     assert (ads.incidents.get(1).state, ads.results.verdicts("ads")["alert"][0]) == ("open", True)
 
 

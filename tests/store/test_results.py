@@ -27,7 +27,8 @@ TODAY = DayRange(DAY, DAY)
 
 
 def store(results, verdicts, monitor="ads", days=TODAY):
-    return results.replace(monitor, days, verdicts, [scores_of(verdicts)])
+    results.replace(monitor, days, verdicts)
+    results.replace_scores(monitor, days, [scores_of(verdicts)])
 
 
 def test_migrations_build_the_tables_as_defined(results):
@@ -64,7 +65,7 @@ def test_scores_keep_their_detectors_when_others_come_and_go(results):
     ):
         columns = {f"{name} score": np.array(own, float) for name, own in detectors.items()}
         flags = {f"{name} flag": [True, False] for name in detectors}
-        results.replace("ads", TODAY, frame(verdict("a")), [keys.assign(**columns, **flags)])
+        results.replace_scores("ads", TODAY, [keys.assign(**columns, **flags)])
     found = results.scores("ads").drop(columns=["time", "day"]).fillna(-1)
     assert found.to_numpy().tolist() == [
         ["a", "x", "kept", 6.0, True],
@@ -122,13 +123,16 @@ def test_any_order_of_replacements_leaves_the_latest_of_each_day(results):
 def test_a_failure_halfway_changes_nothing_and_readers_never_see_the_gap(results, settings):
     store(results, frame(verdict("old")))
 
-    def failing():
-        yield scores_of(frame(verdict("new")))
+    def failing(*frames):
+        yield from frames
         assert list(open_results(settings).verdicts("ads")["series"]) == ["old"]
+        assert list(open_results(settings).scores("ads")["series"]) == ["old"]
         raise TimeoutError
 
     with pytest.raises(TimeoutError):
         results.replace("ads", TODAY, frame(verdict("new")), failing())
+    with pytest.raises(TimeoutError):
+        results.replace_scores("ads", TODAY, failing(scores_of(frame(verdict("new")))))
     assert [*results.verdicts("ads")["series"], *results.scores("ads")["series"]] == ["old", "old"]
 
 

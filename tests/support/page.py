@@ -83,7 +83,8 @@ class Page:
     def publish(self, *rows, monitor="ads"):
         verdicts = frame(*rows)
         days = DayRange(verdicts["day"].min(), verdicts["day"].max())
-        self.results.replace(monitor, days, verdicts, [scores_of(verdicts)], run="daily")
+        self.results.replace(monitor, days, verdicts, run="daily")
+        self.results.replace_scores(monitor, days, [scores_of(verdicts)])
 
     def incident(self, series, monitor="ads"):
         return PATHS.incident(monitor, self.results.incidents(monitor).find(series=series)[0].id)

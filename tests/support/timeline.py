@@ -64,7 +64,7 @@ class Timeline:
 
     def publish(self, *rows):
         days = DayRange(min(row["day"] for row in rows), max(row["day"] for row in rows))
-        self.results.replace("ads", days, frame(*rows), [])
+        self.results.replace("ads", days, frame(*rows))
         return replace(self.run(), days=days, id=f"run-{days.last}")
 
     def tell(self, run, today=None, backfill=False):

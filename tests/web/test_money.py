@@ -35,9 +35,7 @@ JUMP = {
 
 def publish(page, *rows):
     verdicts = pd.DataFrame(rows)
-    page.results.replace(
-        "ads", DayRange(verdicts["day"].min(), verdicts["day"].max()), verdicts, []
-    )
+    page.results.replace("ads", DayRange(verdicts["day"].min(), verdicts["day"].max()), verdicts)
 
 
 @pytest.fixture

@@ -52,6 +52,9 @@ def scan(
             help="Look for causes in its values. By default, in ad groups, devices and the like.",
         ),
     ] = None,
+    scores: Annotated[
+        bool, typer.Option("--scores", help="Run every family, and write scores.csv. Slower.")
+    ] = False,
     column: options.ColumnOption = None,
     date_order: options.DateOrderOption = None,
     decimal: options.DecimalOption = None,
@@ -72,6 +75,8 @@ def scan(
     if dimension and not monitor.layout.segmented:
         raise MihariError(f"--dimension is not for {kind}; remove it")
     monitor = monitor.model_copy(update={"dimensions": dimension or None})
+    if not scores:
+        monitor = monitor.model_copy(update={"families": monitor.deciding_families})
     reading = options.reading_from(column, date_order, decimal, unit, written_in, header, sheet)
 
     from mihari.alerts.channels.email import MAX_SHOWN
@@ -118,6 +123,8 @@ def scan(
         write_csv(verdicts.drop(columns=unused, errors="ignore"), folder / "verdicts.csv")
         if of_totals.any():
             write_csv(judged[of_totals].drop(columns=unused[:2]), folder / "totals.csv")
+        if scores:
+            write_csv(scanner.scores(), folder / "scores.csv")
         report = render_scan_report(file.name, monitor, judged, mornings, scanner.bands, plan)
         (folder / "report.html").write_text(report, encoding="utf-8")
     print(overview(judged))

@@ -12,7 +12,7 @@ Family = Literal[
     "statistical", "forecast", "ewm", "neighbours", "boundary", "isolation", "neural", "pretrained"
 ]
 FAMILIES: tuple[Family, ...] = get_args(Family)
-# These score with models that are fitted at boundaries.
+# These score with models that are fitted at boundaries. They have no say in the verdict.
 LEARNED_FAMILIES: tuple[Family, ...] = ("neighbours", "boundary", "isolation", "neural")
 # These have a training task: the learned families, and the one whose halflife is tuned.
 TRAINED_FAMILIES: tuple[Family, ...] = ("ewm", *LEARNED_FAMILIES)
@@ -23,7 +23,7 @@ class Learning(Section):
 
     every_days: int = Field(default=28, gt=0, le=364, multiple_of=28)
     networks_every_days: int = Field(default=112, gt=0, le=364, multiple_of=28)
-    # Without the combiner, the verdict is surprise, beside untrained likelihood ratios for ads.
+    # Without it, the verdict learns nothing from the monitor's own history and labels.
     combiner: bool = True
 
 

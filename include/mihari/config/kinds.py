@@ -43,6 +43,8 @@ class Layout:
     grains: tuple[Grain, ...] = ("day",)
     # Whether weights for the sequence detector ship with it.
     pretrained: bool = False
+    # Whether that detector does so well that only labels are worth training a combiner on.
+    pretrained_suffices: bool = False
     # The source's own columns that put series into groups. A monitor fills these in.
     groups: tuple[str, ...] = ()
     # The columns that split a series into segments, if they are read. None takes all known ones.

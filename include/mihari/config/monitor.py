@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, mo
 
 from mihari.config.channels import Alerts, Channels
 from mihari.config.events import Event, EventList
-from mihari.config.judging import FAMILIES, Country, Family, Learning, Rule
+from mihari.config.judging import FAMILIES, LEARNED_FAMILIES, Country, Family, Learning, Rule
 from mihari.config.kinds import KIND_NAMES, KindName, Layout, layout_of
 from mihari.config.labels import LabelTable
 from mihari.config.mats import Intraday, Mats
@@ -117,6 +117,23 @@ class Monitor(Channels):
             return self.layout
         named = None if self.dimensions is None else tuple(self.dimensions)
         return replace(self.layout, dimensions=named)
+
+    @property
+    def learns_from_labels_only(self) -> bool:
+        """Whether a combiner is trained only once there are labels."""
+        return self.layout.pretrained_suffices and "pretrained" in self.families
+
+    @property
+    def deciding_families(self) -> tuple[Family, ...]:
+        """The families that have a say in the verdict."""
+        if self.learns_from_labels_only:
+            return ("pretrained",)
+        return tuple(family for family in self.families if family not in LEARNED_FAMILIES)
+
+    @property
+    def other_families(self) -> tuple[Family, ...]:
+        """The families whose scores are only stored. No alert waits for them."""
+        return tuple(family for family in self.families if family not in self.deciding_families)
 
     @property
     def group_columns(self) -> list[str]:

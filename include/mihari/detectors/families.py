@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from mihari.baseline.baselines import Baselines, Cells
 from mihari.core.arrays import Floats
 from mihari.detectors.learned.detector import Detector
-from mihari.detectors.pretrained import sequence
-from mihari.detectors.registry import LEARNED_DETECTORS, SERIES_DETECTORS
+from mihari.detectors.registry import DETECTORS, LEARNED_DETECTORS, LearnedDetector
 from mihari.detectors.series.ewm_hotelling import THRESHOLD
 from mihari.detectors.series.inputs import DEFAULT_HALFLIFE, Scores, SeriesInputs
 from mihari.detectors.views import VIEWS
@@ -54,8 +53,6 @@ def score_family(
     baselines: Baselines, family: str, models: Iterable[FamilyModel] = ()
 ) -> FamilyScores:
     """Score the judged cells. A learned detector that is not among `models` abstains."""
-    if family == "pretrained":
-        return {"sequence": sequence.detect(baselines)}
     judged = baselines.judged
     found = {}
     tuning = Tuning()
@@ -68,10 +65,10 @@ def score_family(
             found[model.detector.name] = Scores.above(score, model.threshold)
 
     inputs = SeriesInputs(baselines, tuning.halflives(baselines.panel.series))
-    for name, detector in SERIES_DETECTORS.items():
-        if detector.family == family:
+    for detector in DETECTORS:
+        if detector.family == family and not isinstance(detector, LearnedDetector):
             score, flag = detector.detect(inputs)
-            if name == "ewm_hotelling":
+            if detector.name == "ewm_hotelling":
                 flag = score > tuning.threshold
-            found[name] = Scores(np.where(judged, score, np.nan), flag & judged)
+            found[detector.name] = Scores(np.where(judged, score, np.nan), flag & judged)
     return found

@@ -19,6 +19,8 @@ class SeriesDetector:
 
     name: str
     family: Family
+    # Another detector whose score says the same, so that the verdict counts only that one.
+    repeats: str | None = None
 
     def detect(self, inputs: "SeriesInputs") -> "Scores":
         """Score every series in the periods to be judged."""
@@ -45,10 +47,24 @@ class LearnedDetector:
     tuned: tuple[str, tuple[float, ...]] | None = None
 
 
+@dataclass(frozen=True)
+class PretrainedDetector:
+    """Judges by weights that ship with Mihari. `pretrained/NAME.py` has `detect`."""
+
+    name: str
+    family: Family
+
+    def detect(self, inputs: "SeriesInputs") -> "Scores":
+        """Score every series in the periods to be judged, in tail log-odds."""
+        detect = resolve_name(f"{__package__}.pretrained.{self.name}:detect")
+        scores: Scores = detect(inputs.baselines)
+        return scores
+
+
 DETECTORS = (
     SeriesDetector("z_score", "statistical"),
     SeriesDetector("iqr", "statistical"),
-    SeriesDetector("hotelling", "statistical"),
+    SeriesDetector("hotelling", "statistical", repeats="z_score"),
     SeriesDetector("mahalanobis", "statistical"),
     SeriesDetector("regression_band", "forecast"),
     SeriesDetector("autoregression", "forecast"),
@@ -65,8 +81,10 @@ DETECTORS = (
     LearnedDetector("rbm", "neural", "Rbm"),
     LearnedDetector("alocc", "neural", "Alocc", view="image"),
     LearnedDetector("ensemble", "neural", "Ensemble"),
+    PretrainedDetector("sequence", "pretrained"),
 )
 SERIES_DETECTORS = {one.name: one for one in DETECTORS if isinstance(one, SeriesDetector)}
+FEATURE_DETECTORS = {name: one for name, one in SERIES_DETECTORS.items() if not one.repeats}
 LEARNED_DETECTORS = {one.name: one for one in DETECTORS if isinstance(one, LearnedDetector)}
 
 

@@ -110,7 +110,8 @@ def _caveats(result: BacktestResult, series_days: int) -> Iterator[str]:
     monitor = result.backtest.monitor
     if series_days < _FEW_SERIES_DAYS:
         yield "So few series-days give only a rough rate of false alarms. Drill more days."
-    if monitor.learning.combiner and (parts := result.uncombined):
+    due = monitor.learning.combiner and not monitor.learns_from_labels_only
+    if due and (parts := result.uncombined):
         days = counted(sum(map(len, parts)), "day")
         yield f"No combiner was in use for {days} from {parts[0].first} on."
     if absent := [family for family in monitor.families if family not in result.families]:

@@ -44,6 +44,7 @@ class ModelChart:
 def render_evaluation(evaluation: Evaluation) -> str:
     records = evaluation.records
     weights = _metric(records, "combiner", "family_weights")
+    families = {*weights, *(one.family for one in records if one.name != "combiner")}
     return render_page(
         "evaluation.html",
         title=evaluation.monitor,
@@ -58,7 +59,7 @@ def render_evaluation(evaluation: Evaluation) -> str:
         networks=list(_learning_charts(records)),
         importance=_bars(_metric(records, "isolation_forest", "importance")),
         weights=_bars(weights),
-        weightless=[family for family, share in weights.items() if share < 0.005],
+        weightless=sorted(one for one in families if weights.get(one, 0) < 0.005),
     )
 
 

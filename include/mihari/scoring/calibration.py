@@ -10,38 +10,30 @@ from mihari.core.arrays import Floats
 _SHARES = np.array([0.99, 0.8, 0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.0025])
 # A share is measured only if this many periods lie beyond it.
 _LEAST_BEYOND = 10
-_LEAST_SLOPE = 0.5
 
 
 class Calibration(NamedTuple):
-    """Maps raw scores to tail log-odds, linearly between measured points."""
+    """Maps log odds to tail log-odds, linearly between measured points."""
 
     scores: Floats
     tail_odds: Floats
-    # Beyond the last measured point, the tail log-odds grow by this much for each unit of score.
-    slope: float
 
     @classmethod
-    def fit(
-        cls, history: Floats, faults: Floats, faulty: float, slope: float | None = None
-    ) -> Self:
-        """Fit to the scores of a history that holds unlabelled faults, and of known faults.
+    def fit(cls, history: Floats, faults: Floats, faulty: float) -> Self:
+        """Fit to the log odds of a history that holds unlabelled faults, and of known faults.
 
         Of the periods in history that score like faults, the share `faulty` is taken to be faults.
-        Without a `slope`, the tail log-odds go on growing as over the rarest fifth of history.
         """
         ordered = np.sort(history)
         beyond = _healthy_share_beyond(ordered, np.sort(faults), faulty)
         shares = _SHARES[len(history) * _SHARES >= _LEAST_BEYOND]
         scores, first = np.unique(ordered[np.searchsorted(-beyond, -shares)], return_index=True)
-        tail_odds = -logit(shares[first])
-        tail = min(np.searchsorted(tail_odds, -logit(0.2)), max(len(scores) - 2, 0))
-        measured = (tail_odds[-1] - tail_odds[tail]) / max(scores[-1] - scores[tail], 1e-9)
-        return cls(scores, tail_odds, slope or max(measured, _LEAST_SLOPE))
+        return cls(scores, -logit(shares[first]))
 
     def tail_log_odds(self, score: Floats) -> Floats:
+        """Beyond the measured points, go by the bound that exp(-x) of health has log odds x."""
         outside = score - np.clip(score, self.scores[0], self.scores[-1])
-        return np.asarray(np.interp(score, self.scores, self.tail_odds) + self.slope * outside)
+        return np.asarray(np.interp(score, self.scores, self.tail_odds) + outside)
 
 
 def as_deviate(tail_log_odds: Floats) -> Floats:

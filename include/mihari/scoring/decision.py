@@ -51,13 +51,9 @@ def benjamini_hochberg(p_values: Floats, rate: float) -> Bools:
     >>> benjamini_hochberg(np.array([0.01, 0.09, np.nan, 0.5]), rate=0.1)
     array([ True, False, False, False])
     """
-    passed = np.zeros(len(p_values), bool)
-    if (p_values <= rate).any():
-        from scipy.stats import false_discovery_control  # Slow to import.
-
-        known = ~np.isnan(p_values)
-        passed[known] = false_discovery_control(p_values[known]) <= rate
-    return passed
+    ordered = np.sort(p_values[~np.isnan(p_values)])
+    passing = ordered[ordered * len(ordered) <= rate * np.arange(1, len(ordered) + 1)]
+    return np.asarray(p_values <= passing.max(initial=-1))
 
 
 def passes_discovery_control(draft: pd.DataFrame, rate: float) -> Bools:

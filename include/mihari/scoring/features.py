@@ -9,13 +9,11 @@ import numpy as np
 from mihari.baseline.baselines import Baselines
 from mihari.baseline.signal import Baseline
 from mihari.config.monitor import Monitor
-from mihari.core.arrays import Bools, Floats, divide, earlier, lazy
-from mihari.core.rolling import trailing_moments, trailing_quantile
+from mihari.core.arrays import Bools, Floats, divide
+from mihari.core.rolling import trailing_moments
 from mihari.core.signals import SignalSpec
 from mihari.detectors.families import FamilyScores
-from mihari.detectors.registry import SERIES_DETECTORS
-from mihari.detectors.series.inputs import WINDOW, deseasonalise
-from mihari.detectors.series.regression_band import trailing_lines
+from mihari.detectors.registry import FEATURE_DETECTORS
 from mihari.detectors.series.seasonal_count import departure
 from mihari.kinds.spec import kind_of
 
@@ -40,32 +38,10 @@ class _SignalFeatures:
     def now(self, values: Floats) -> Floats:
         return values[:, self.baselines.start :]
 
-    def before(self, values: Floats, periods: int) -> Floats:
-        first = max(self.baselines.start - periods, 0)
-        return earlier(values[:, first:], periods)[:, self.baselines.start - first :]
-
-    def quantile(self, values: Floats, share: float, window: int) -> Floats:
-        return trailing_quantile(values, share, window, self.baselines.start)
-
     def rms(self, errors: Floats, window: int) -> Floats:
         """Take the root mean square of the window before, outliers included."""
         _, square, _ = trailing_moments(errors**2, window, self.baselines.start)
         return np.asarray(np.sqrt(square + 0.02**2))
-
-    @lazy
-    def rate(self) -> Floats:
-        baseline = self.baseline
-        return divide(baseline.signal.amount - baseline.offset, baseline.scale)
-
-    @lazy
-    def error(self) -> Floats:
-        """Measure the error, before dispersion, on a scale that evens out count noise."""
-        signal = self.baseline.signal
-        expected = self.baseline.expected
-        if not signal.spec.is_count:
-            return (signal.amount - expected) / signal.unit
-        half = signal.unit / 2
-        return np.asarray(np.sqrt((signal.amount + half) / (expected + half)) - 1)
 
     @property
     def residual(self) -> Floats:
@@ -79,33 +55,8 @@ class _SignalFeatures:
         noise = np.maximum(np.sqrt(self.now(self.baseline.dispersion)), unit)
         return np.asarray((amount - usual) / noise)
 
-    def against(self, rate: Floats) -> Floats:
-        """Compare the amount with what that rate would give."""
-        baseline = self.baseline
-        usual = rate * self.now(baseline.scale) + self.now(baseline.offset)
-        return self.gap(self.now(baseline.signal.amount), usual)
-
     def off_expected(self) -> Floats:
         return self.gap(self.now(self.baseline.signal.amount), self.now(self.baseline.expected))
-
-    def off_range(self) -> Floats:
-        above = np.maximum(self.against(self.quantile(self.rate, 1.0, 42)), 0)
-        below = np.minimum(self.against(self.quantile(self.rate, 0.0, 42)), 0)
-        return np.asarray(above + below)
-
-    def three_residuals(self) -> Floats:
-        first, second = (np.nan_to_num(self.before(self.baseline.residual, n)) for n in (1, 2))
-        return np.asarray(self.residual + first + second)
-
-    def off_worst(self) -> Floats:
-        worst = self.quantile(np.abs(self.baseline.residual), 0.98, 84)
-        return np.asarray(self.residual / np.maximum(worst, 1.5))
-
-    def off_trend(self) -> Floats:
-        window = WINDOW[self.baselines.periods.grain]
-        adjusted = deseasonalise(self.baseline, window, self.baselines.start)
-        count, line, deviation = trailing_lines(adjusted.values, adjusted.window, adjusted.start)
-        return (adjusted.latest - line) / adjusted.floored(deviation, count)
 
     def season(self) -> Floats:
         baseline = self.baseline
@@ -124,16 +75,6 @@ _Formulas = dict[str, Callable[[_SignalFeatures], Floats]]
 _DEPARTURES: _Formulas = {
     "its band": lambda f: f.residual,
     "expected": _SignalFeatures.off_expected,
-    "its long-run level": lambda f: f.against(f.now(f.baseline.levels.slow)),
-    "the day before": lambda f: f.against(f.before(f.rate, 1)),
-    "the week before": lambda f: f.against(f.quantile(f.rate, 0.5, 7)),
-    "its range": _SignalFeatures.off_range,
-    "its band the day before": lambda f: f.before(f.baseline.residual, 1),
-    "its band over three days": _SignalFeatures.three_residuals,
-    "its recent errors": lambda f: f.now(f.error) / f.rms(f.error, 14),
-    "its errors": lambda f: f.now(f.error) / f.rms(f.error, 56),
-    "its worst errors": _SignalFeatures.off_worst,
-    "its trend": _SignalFeatures.off_trend,
 }
 _SCANS = ("falling over days", "falling by", "rising over days", "rising by")
 _CIRCUMSTANCES: _Formulas = {
@@ -153,8 +94,8 @@ def list_features(monitor: Monitor) -> list[Feature]:
     """List the features of a monitor's combiner."""
     features = [
         Feature(name, family=detector.family)
-        for name, detector in SERIES_DETECTORS.items()
-        if detector.family in monitor.families
+        for name, detector in FEATURE_DETECTORS.items()
+        if detector.family in monitor.deciding_families
     ]
     for spec in kind_of(monitor.kind).signal_specs:
         sides = [f"{side} {name}" for name in _DEPARTURES for side in ("above", "below")]
@@ -180,7 +121,7 @@ def _circumstances(spec: SignalSpec) -> _Formulas:
 
 
 def _compute(baselines: Baselines, scores: dict[str, FamilyScores]) -> Iterator[tuple[str, Floats]]:
-    for name, detector in SERIES_DETECTORS.items():
+    for name, detector in FEATURE_DETECTORS.items():
         if detector.family in scores:
             yield name, detector.as_deviations(scores[detector.family][name].score)
         else:

@@ -3,85 +3,22 @@
 Every parameter is drawn from a wide range, for each account or campaign. None is fitted to data.
 """
 
-from typing import NamedTuple
-
 import numpy as np
-from scipy.signal import lfilter
 
-from mihari.core.arrays import Bools, Floats, Ints
-
-_MOST_CAMPAIGNS = 8
+from mihari.core.arrays import Bools, Floats
+from mihari.simulation.draws import Draws, Simulated, draw_accounts
 
 
-class Accounts(NamedTuple):
-    # For each campaign, in rising order.
-    account: Ints
-    # These are campaigns by days.
-    reported: Bools
-    values: dict[str, Floats]
-
-
-class _Draws:
-    """Draws parameters as (campaigns, 1), and paths as (campaigns, days) of logarithms."""
-
-    def __init__(self, rng: np.random.Generator, rows: int, days: int) -> None:
-        self.rng = rng
-        self.shape = rows, days
-        self.day = np.arange(days)
-
-    def between(self, least: float, most: float) -> Floats:
-        return self.rng.uniform(least, most, (self.shape[0], 1))
-
-    def scale(self, least: float, most: float) -> Floats:
-        return np.exp(self.between(np.log(least), np.log(most)))
-
-    def some(self, share: float) -> Bools:
-        return self.between(0, 1) < share
-
-    def days(self, rate: Floats | float) -> Bools:
-        return self.rng.random(self.shape) < rate
-
-    def normal(self) -> Floats:
-        return self.rng.standard_normal(self.shape)
-
-    def remembered(self, shocks: Floats, memory: float) -> Floats:
-        return np.asarray(lfilter([1], [1, -memory], shocks))
-
-    def level(self, step: Floats, jump: Floats) -> Floats:
-        """Draw a level that wanders, and now and then jumps, as when somebody edits a setting."""
-        jumps = self.days(self.scale(0.004, 0.06)) * jump * self.rng.laplace(0, 0.7, self.shape)
-        return self.remembered(step * self.normal() + jumps, 0.985)
-
-    def noise(self, size: Floats) -> Floats:
-        """Draw heavy-tailed noise that lingers for a few days, and whose size itself drifts."""
-        unrest = np.exp(self.remembered(self.between(0.03, 0.16) * self.normal(), 0.95))
-        shocks = self.rng.standard_t(self.between(3.5, 12), self.shape) * unrest * size * 0.8
-        lingering = self.between(0, 1)
-        return (1 - lingering) * shocks + lingering * self.remembered(shocks, 0.65)
-
-    def spells(self, rate: Floats | float, longest: int) -> Floats:
-        """Draw spells of 1 to `longest` days, each with its own strength from 0 to 1."""
-        starts = self.days(rate)
-        strength = self.rng.random(self.shape) * starts
-        length = (longest + 1) ** self.rng.random(self.shape) // 1
-        start = np.maximum.accumulate(np.where(starts, self.day, 0), axis=1)
-        going = self.day - start < np.take_along_axis(length, start, axis=1)
-        return np.asarray(going * np.take_along_axis(strength, start, axis=1))
-
-    def week(self, size: Floats) -> Floats:
-        weekday = (self.day + self.between(0, 7).astype(int)) % 7
-        pattern = 0.5 * self.rng.standard_normal((self.shape[0], 7))
-        pattern[:, 5:] += self.between(-2.5, 1)
-        return size * np.take_along_axis(pattern, weekday, axis=1)
-
-
-def simulate_accounts(count: int, days: int, rng: np.random.Generator) -> Accounts:
-    """Simulate accounts of 1 to 8 campaigns, with launches, pauses, sales and capped budgets."""
-    account = np.repeat(np.arange(count), rng.integers(1, _MOST_CAMPAIGNS + 1, count))
-    shared = _Draws(rng, count, days)
-    draw = _Draws(rng, len(account), days)
-    wildness = shared.scale(0.25, 2.2)
-    wild = wildness[account] * draw.scale(0.6, 1.6)
+def simulate_accounts(count: int, days: int, rng: np.random.Generator) -> Simulated:
+    """Simulate accounts with launches, pauses, sales and capped budgets."""
+    account = draw_accounts(count, rng)
+    shared = Draws(rng, count, days)
+    draw = Draws(rng, len(account), days)
+    wildness = shared.scale(0.3, 1.8)
+    # In a busy season, or while somebody reworks the account, every campaign is wilder.
+    unrest = shared.remembered(shared.between(0, 0.15) * shared.normal(), 0.93)
+    unrest += shared.spells(0.04, 5) * shared.between(0, 1.3)
+    wild = wildness[account] * draw.scale(0.6, 1.6) * np.exp(unrest - 0.1)[account]
 
     def path(step: float, jump: float, noise: float) -> Floats:
         own = wild * draw.scale(0.6, 1.6)
@@ -93,33 +30,45 @@ def simulate_accounts(count: int, days: int, rng: np.random.Generator) -> Accoun
     sale = shared.spells(0.006, 7)[account] * draw.between(0.2, 1.3)
     week = shared.week(shared.scale(0.02, 0.35))[account] * draw.between(0.3, 1.5)
     dips = draw.spells(draw.scale(0.001, 0.04) * wild, 3) * draw.between(0.5, 3)
-    demand = path(0.05, 0.45, 0.17) + week + draw.week(draw.scale(0.01, 0.15)) + sale - dips
+    demand = path(0.05, 0.3, 0.15) + week + draw.week(draw.scale(0.01, 0.15)) + sale - dips
+    demand += draw.trend(0.03 * wild) + shared.trend(0.015 * wildness)[account]
+    # Automatic bidding backs off at once, and feels its way up again over days.
+    demand -= draw.remembered(draw.spells(draw.scale(0.002, 0.05) * wild, 1) * 2.2, 0.75)
+    # An edit of bids, keywords or audiences moves volume and every ratio on the same day.
+    edited = draw.days(draw.scale(0.003, 0.04) * wild)
+
+    def edits(size: float) -> Floats:
+        return draw.remembered(edited * size * draw.rng.laplace(0, 0.7, draw.shape), 0.985)
+
+    demand += edits(0.7)
     # Automatic placement moves between dear clicks that convert and cheap ones that do not.
     cheap = draw.some(0.5) * (path(0.04, 0.25, 0.12) + draw.spells(0.015 * wild, 6))
-    price = path(0.025, 0.15, 0.08) + draw.between(-0.15, 0.5) * demand + 0.3 * sale
+    price = path(0.025, 0.08, 0.08) + edits(0.3) + draw.between(-0.15, 0.5) * demand + 0.3 * sale
     price -= draw.between(0.3, 1) * cheap
     # Under a budget, dearer clicks are fewer clicks.
     volume = demand + draw.between(0, 0.5) * cheap - draw.between(-0.5, 1.5).clip(0, 1) * price
     volume -= draw.some(0.3) * _over_budget(draw, volume + price)
-    appeal = path(0.03, 0.2, 0.1) + draw.between(-0.6, 0.15) * demand + draw.between(-1, 1) * cheap
-    yields = path(0.025, 0.1, 0.1) + draw.between(-0.5, 0.1) * demand + draw.between(0, 1.2) * sale
+    appeal = path(0.03, 0.12, 0.1) + edits(0.4) + draw.between(-0.6, 0.15) * demand
+    appeal += draw.between(-1, 1) * cheap
+    yields = path(0.03, 0.1, 0.14) + edits(0.3) + draw.between(-0.5, 0.1) * demand
+    yields += draw.between(0, 1.2) * sale
     yields += draw.between(0, 0.6) * price - draw.between(0.3, 1) * cheap
 
     alive, ramp = _lives(draw)
-    due = alive * draw.scale(4, 2500) * np.exp(np.clip(volume + ramp, -8, 5))
+    due = alive * draw.scale(6, 1500) * np.exp(np.clip(volume + ramp, -8, 5))
     values = _counts(draw, due, appeal, price, yields)
     for column, share in (("impressions", 0.05), ("conversions", 0.05)):
         values[column][shared.some(share)[account, 0]] = np.nan
-    return Accounts(account, alive & (due > 0.02), values)
+    return Simulated(account, alive & (due > 0.02), values)
 
 
-def _over_budget(draw: _Draws, spend: Floats) -> Floats:
+def _over_budget(draw: Draws, spend: Floats) -> Floats:
     """Give the part of spend that a budget cuts off. A platform may overshoot it on some days."""
     budget = draw.level(np.zeros(1), draw.between(0.2, 0.6)) + draw.between(-0.8, 0.3)
     return np.asarray(np.maximum(spend - budget - draw.noise(draw.scale(0.02, 0.3)), 0))
 
 
-def _lives(draw: _Draws) -> tuple[Bools, Floats]:
+def _lives(draw: Draws) -> tuple[Bools, Floats]:
     """Draw the days on which campaigns run, and the log of how far a new one has ramped up."""
     days = len(draw.day)
     age = draw.day - np.floor(draw.some(0.5) * draw.between(0, 0.6 * days))
@@ -130,7 +79,7 @@ def _lives(draw: _Draws) -> tuple[Bools, Floats]:
 
 
 def _counts(
-    draw: _Draws, due: Floats, appeal: Floats, price: Floats, yields: Floats
+    draw: Draws, due: Floats, appeal: Floats, price: Floats, yields: Floats
 ) -> dict[str, Floats]:
     """Draw the day's figures, given the clicks that are due and the logs of the three ratios."""
     rng = draw.rng

@@ -1,23 +1,20 @@
 """Decide and gather: the families' scores and the monitor's rules to verdicts."""
 
 import logging
-from collections.abc import Iterator
 
 import pandas as pd
 
-from mihari.baseline.baselines import Baselines
 from mihari.baseline.batches import TOTALS_BATCH, Batch
 from mihari.causes.evidence import finding_evidence, member_evidence
 from mihari.core.days import DayRange
 from mihari.core.panel import Panel
-from mihari.detectors.families import FamilyScores
-from mihari.errors import MihariError
-from mihari.scoring.combiner import Combiner, verdict_score
+from mihari.scoring.blend import verdict_score
+from mihari.scoring.combiner import Combiner
 from mihari.scoring.decision import feedback_steps
 from mihari.scoring.leading import finalize_verdicts
 from mihari.scoring.stakes import stake_thresholds
 from mihari.scoring.totals import TotalMove, attribute, total_moves
-from mihari.scoring.verdicts import cell_keys, draft_verdicts
+from mihari.scoring.verdicts import draft_verdicts
 from mihari.steps.job import Job
 from mihari.steps.train import load_models
 from mihari.store.workspace import batch_file
@@ -30,8 +27,6 @@ _LOGGED_ALERTS = 20
 def decide(job: Job, batch: Batch) -> None:
     """Store a batch's draft verdicts. They name any family, or the combiner, that failed."""
     workspace = job.workspace
-    if not workspace.scores(batch):
-        raise MihariError(f"{job.monitor.name}: every family failed; see their tasks' logs")
     for name, frame in _draft(job, batch).items():
         workspace.put_frame(batch_file("decide", batch, name), frame)
 
@@ -40,7 +35,7 @@ def _draft(job: Job, batch: Batch) -> dict[str, pd.DataFrame]:
     monitor = job.monitor
     baselines = job.workspace.baselines(batch)
     scores = job.workspace.scores(batch)
-    missing: list[str] = [family for family in monitor.families if family not in scores]
+    missing: list[str] = [family for family in monitor.deciding_families if family not in scores]
     stored = load_models(job, batch.days, "combiner") if monitor.learning.combiner else []
     if stored is None:
         missing.append("combiner")
@@ -59,7 +54,6 @@ def _draft(job: Job, batch: Batch) -> dict[str, pd.DataFrame]:
     draft["missing_families"] = ",".join(missing) or None
     return {
         "verdicts": draft,
-        "scores": _wide_scores(baselines, scores),
         "drivers": drivers,
         "evidence": finding_evidence(baselines, draft),
         "members": member_evidence(baselines, moves),
@@ -86,27 +80,3 @@ def gather(job: Job, block: DayRange) -> None:
     log.info("%s, %s: %s", job.monitor.name, block, counts or "no series")
     for alert in verdicts[verdicts["alert"]].tail(_LOGGED_ALERTS).itertuples():
         log.info("%s %r: %s", alert.time, alert.series, alert.summary)
-
-
-def score_rows(job: Job) -> Iterator[pd.DataFrame]:
-    """Yield the scores that went into the verdicts, a frame for each batch and detector."""
-    for wide in job.frames("decide", "scores"):
-        keys = wide.filter(["series", "time", "day", "copy"])
-        for column in wide.filter(regex=" score$"):
-            family, detector, _ = str(column).split()
-            score = wide[column]
-            flag = wide[f"{family} {detector} flag"]
-            yield keys.assign(family=family, detector=detector, score=score, flag=flag)[
-                score.notna()
-            ]
-
-
-def _wide_scores(baselines: Baselines, scores: dict[str, FamilyScores]) -> pd.DataFrame:
-    listed = baselines.listed
-    columns = {
-        f"{family} {detector} {part}": values[listed]
-        for family, own in scores.items()
-        for detector, found in own.items()
-        for part, values in found._asdict().items()
-    }
-    return pd.DataFrame(cell_keys(baselines) | columns)

@@ -14,7 +14,7 @@ from mihari.core.panel import Panel, rows_within
 from mihari.errors import MihariError
 from mihari.evaluation.backtest import Backtest, BacktestResult
 from mihari.kinds.spec import kind_of
-from mihari.steps.decide import score_rows
+from mihari.steps.detect import score_rows
 from mihari.steps.extract import extract_panels, lag_allowance
 from mihari.steps.job import Job
 from mihari.steps.run import Run
@@ -100,7 +100,8 @@ class Drill:
         extract_panels(job, lambda panel: backtest.add_copies(self.adjust(panel)))
         Runner(strict=True, on_step=on_step).judge(job)
         uncombined = [block for block in job.blocks if not load_models(job, block, "combiner")]
-        return BacktestResult.from_frames(backtest, job.verdicts(), score_rows(job), uncombined)
+        scores = score_rows(job)
+        return BacktestResult.from_frames(backtest, job.verdicts(), scores, uncombined)
 
 
 def recent_days(first: date | None, last: date) -> DayRange:

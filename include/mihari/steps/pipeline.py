@@ -69,7 +69,8 @@ def training_tasks(monitor: Monitor) -> list[Task]:
         for family in monitor.families
         if family in TRAINED_FAMILIES
     ]
-    upstream = ("training_set", *(task.id for task in families))
+    deciding = (task.id for task in families if task.arguments[0] in monitor.deciding_families)
+    upstream = ("training_set", *deciding)
     combiner = Task("train_combiner", train_combiner, "block", upstream, tolerant=True)
     tasks = [*families, combiner] if monitor.learning.combiner else families
     reading = Task("training_set", training_set, "block", ("extract",))
@@ -85,7 +86,8 @@ def batch_tasks(monitor: Monitor) -> list[Task]:
             Task(f"{family}.detect", detect, "batch", ("baseline", *training), (family,))
         )
     combiner = ("train_combiner",) if monitor.learning.combiner else ()
-    upstream = (*(task.id for task in detects), *combiner)
+    deciding = (f"{family}.detect" for family in monitor.deciding_families)
+    upstream = ("baseline", *deciding, *combiner)
     return [
         Task("baseline", baseline, "batch", ("extract",)),
         *detects,
@@ -118,6 +120,8 @@ def output_tasks(monitor: Monitor) -> list[Task]:
     health = Task("data_health", data_health, "run", ("extract",), timeout_minutes=15)
     exporting = Task("export", export, "run", after)
     pruning = Task("prune", prune, "run", after)
+    scored = (*after, *(f"{family}.detect" for family in monitor.other_families))
+    scores = Task("publish_scores", publish_scores, "run", scored, tolerant=True)
     planning = _plan_tasks(monitor)
     return [
         health,
@@ -127,6 +131,7 @@ def output_tasks(monitor: Monitor) -> list[Task]:
         *planning,
         exporting,
         *intraday,
+        scores,
         pruning,
     ]
 
@@ -189,8 +194,8 @@ def retrain(job: Job, block: DayRange, family: str) -> None:
 
     The log says if a model abstains for want of history, or failed its validation and is not used.
 
-    **If it fails:** the verdicts come from the other families and say so. Check that the object
-    store is reachable, then clear this task with those downstream.
+    **If it fails:** the verdicts come from the other families, and name this one if it has a say.
+    Check that the object store is reachable, then clear this task with those downstream.
     """
     from mihari.steps import train
 
@@ -198,10 +203,12 @@ def retrain(job: Job, block: DayRange, family: str) -> None:
 
 
 def train_combiner(job: Job, block: DayRange) -> None:
-    """Trains the model that combines all scores, on planted faults and labels, unless it is stored.
+    """Trains the monitor's own trees on planted faults and labels, unless they are stored.
 
-    **If it fails:** the verdicts come from the general score alone, and name `combiner` among the
-    missing families. Clear this task with those downstream.
+    Ads need none until there are labels.
+
+    **If it fails:** the verdicts come from the other parts of the score, and name `combiner` among
+    the missing families. Clear this task with those downstream.
     """
     from mihari.steps import train
 
@@ -222,8 +229,8 @@ def baseline(job: Job, batch: Batch) -> None:
 def detect(job: Job, batch: Batch, family: str) -> None:
     """Scores every series with this family's detectors.
 
-    **If it fails:** the verdicts come from the other families and say so, and the run is marked as
-    failed. Clear this task with those downstream to judge the days with every family.
+    **If it fails:** the verdicts come from the other families, and name this one if it has a say.
+    The run is marked as failed. Clear this task with those downstream.
     """
     from mihari.steps.detect import detect
 
@@ -233,7 +240,7 @@ def detect(job: Job, batch: Batch, family: str) -> None:
 def decide(job: Job, batch: Batch) -> None:
     """Combines the families' scores and the monitor's rules into one verdict per series and period.
 
-    It runs once every family has finished, if at least one of them succeeded.
+    It runs once every family with a say has finished, and does without any that failed.
 
     **If it fails:** the log names the task whose output it lacks. Clear the run from that task on.
     """
@@ -267,7 +274,7 @@ def explain(run: Run, now: datetime) -> None:
 
 
 def publish(run: Run, now: datetime) -> None:
-    """Replaces these days' verdicts and scores in the results store, and notes what is owed.
+    """Replaces these days' verdicts in the results store, and notes what is owed.
 
     **If it fails:** check that the database is up and writable, then clear this task with those
     downstream. Running it twice doubles no row.
@@ -275,6 +282,17 @@ def publish(run: Run, now: datetime) -> None:
     from mihari.steps.publish import publish
 
     publish(run, now)
+
+
+def publish_scores(run: Run, now: datetime) -> None:
+    """Stores every family's scores, once the last has finished. No alert waits for that.
+
+    **If it fails:** no verdict or message is affected. Check that the database is up and writable,
+    then clear this task.
+    """
+    from mihari.steps.publish import publish_scores
+
+    publish_scores(run)
 
 
 def export(run: Run, now: datetime) -> None:

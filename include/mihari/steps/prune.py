@@ -79,8 +79,8 @@ def _prune_partial_files(run: Run, objects: Objects, now: datetime) -> None:
 def _prune_scores(results: Results, run: Run) -> None:
     monitor = run.monitor.name
     last = run.days.last - timedelta(days=run.monitor.keep_scores_days)
-    with results.database.writing(f"results of {monitor}") as connection:
-        for table in (packed_scores, bands):
+    for table, lock in ((packed_scores, "scores"), (bands, "results")):
+        with results.database.writing(f"{lock} of {monitor}") as connection:
             connection.execute(
                 table.delete().where(table.c.monitor == monitor, table.c.day <= last)
             )

@@ -1,9 +1,10 @@
-"""Publish: write a run's verdicts and scores to the results store, and note what is owed."""
+"""Publish: write a run's verdicts, and later its scores, to the results store."""
 
 import logging
 from datetime import datetime
 
 from mihari.core.groups import WHOLE
+from mihari.steps.detect import wide_scores
 from mihari.steps.explain import stored_explanations
 from mihari.steps.notify import notify_labels_away
 from mihari.steps.restatement import mark_judged
@@ -26,7 +27,6 @@ def publish(run: Run, now: datetime) -> None:
         run.monitor.name,
         run.days,
         verdicts,
-        scores=run.job.frames("decide", "scores"),
         bands=run.job.frames("baseline", "bands"),
         run=run.id,
         occasion=run.occasion(now),
@@ -34,8 +34,15 @@ def publish(run: Run, now: datetime) -> None:
         causes=explained.parts if explained else None,
     )
     own = verdicts.loc[~verdicts["series"].str.startswith(WHOLE), "alert"]
-    written = f"{len(own)} verdicts ({own.sum()} alerts) and their scores"
+    written = f"{len(own)} verdicts ({own.sum()} alerts)"
     log.info("Wrote %s for %s to %s", written, run.days, results.database)
     mark_judged(run)
     if problem := run.job.workspace.find_json(LABELS_PROBLEM):
         notify_labels_away(run, problem, now)
+
+
+def publish_scores(run: Run) -> None:
+    """Replace every family's scores of the run's days."""
+    results = open_results(run.settings)
+    results.replace_scores(run.monitor.name, run.days, wide_scores(run.job))
+    log.info("Wrote the scores for %s to %s", run.days, results.database)

@@ -10,9 +10,11 @@ from mihari.baseline.baselines import compute_baselines
 from mihari.baseline.batches import BlockPanels, SeriesIndex
 from mihari.config.monitor import Monitor
 from mihari.core.days import BLOCK_DAYS, DayRange
+from mihari.core.groups import WHOLE
 from mihari.core.periods import Periods
 from mihari.kinds.spec import kind_of
 from mihari.scoring.bands import band_frame
+from mihari.steps.detect import score_rows
 from mihari.steps.extract import assumed_lag_allowance, extract_panels
 from mihari.steps.job import Job
 from mihari.steps.plan import plan_frames
@@ -59,6 +61,12 @@ class Scan:
         """Return the paces or covers of the judged days, if there are any."""
         frames = list(plan_frames(self.job)) if self.job.monitor.plan else []
         return pd.concat(frames).sort_values(["series", "day"]) if frames else None
+
+    def scores(self) -> pd.DataFrame:
+        """Return every detector's scores of the series, once the periods are judged."""
+        rows = pd.concat(score_rows(self.job)).drop(columns="day")
+        wanted = rows["time"].isin(self._times) & ~rows["series"].astype(str).str.startswith(WHOLE)
+        return rows[wanted].sort_values(["series", "time"], kind="stable")
 
     def bands(self, series: list[str]) -> pd.DataFrame:
         """Compute the bands of a few series and totals for charts. All would not fit in memory."""

@@ -47,7 +47,7 @@ def retrain(job: Job, block: DayRange, family: str) -> None:
 
 def train_combiner(job: Job, block: DayRange) -> None:
     """Train the block's combiner, unless it is stored."""
-    trained = (family for family in job.monitor.families if family in TRAINED_FAMILIES)
+    trained = (family for family in job.monitor.deciding_families if family in TRAINED_FAMILIES)
     failed = [name for name in trained if not job.workspace.has(_models_file(block, name))]
     combiner = _trainer(job).combiner(block.first, failed)
     _note_models(job, block, "combiner", [combiner] if combiner else [])

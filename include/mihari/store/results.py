@@ -37,7 +37,6 @@ class Results:
         monitor: str,
         days: DayRange,
         verdicts: pd.DataFrame,
-        scores: Iterable[pd.DataFrame],
         bands: Iterable[pd.DataFrame] = (),
         run: str | None = None,
         occasion: Occasion | None = None,
@@ -57,7 +56,6 @@ class Results:
             for table, own in ((schema.verdicts, ~of_totals), (schema.totals, of_totals)):
                 rows = verdicts[own].reindex(columns=table.columns.keys())
                 sync_rows(connection, table, monitor, days, [rows])
-            replace_scores(connection, monitor, days, scores)
             sync_rows(connection, schema.bands, monitor, days, bands)
             replace_causes(connection, monitor, days, causes)
             write_day_counts(connection, monitor, days, run)
@@ -67,6 +65,11 @@ class Results:
             sync_incidents(connection, monitor, days, alerting)
             incomplete = incomplete_days(days, verdicts)
             PublicationLog(connection, monitor).record(days, incomplete, occasion, fingerprints)
+
+    def replace_scores(self, monitor: str, days: DayRange, scores: Iterable[pd.DataFrame]) -> None:
+        """Swap a monitor's scores for `days`, all or nothing. No alert waits for this lock."""
+        with self.database.writing(f"scores of {monitor}") as connection:
+            replace_scores(connection, monitor, days, scores)
 
     def verdicts(self, monitor: str, days: DayRange | None = None) -> pd.DataFrame:
         """Read the verdicts, ordered by series, then time."""

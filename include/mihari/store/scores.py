@@ -18,7 +18,7 @@ from mihari.store.upserts import sync_rows
 def replace_scores(
     connection: Connection, monitor: str, days: DayRange, frames: Iterable[pd.DataFrame]
 ) -> None:
-    """Replace the scores of `days`. Hold the lock of the monitor's results.
+    """Replace the scores of `days`. Hold the lock of the monitor's scores.
 
     Beside its keys, a frame has the columns "FAMILY DETECTOR score" and "FAMILY DETECTOR flag" for
     each detector. A score of NaN is none.

@@ -57,7 +57,7 @@ class Workspace:
         """Delete what only led up to a batch's draft verdicts."""
         self.clear(batch_file("extract", batch))
         self.clear(batch_file("baseline", batch, "baselines"))
-        self.clear(batch_file("detect", batch))
+        self.clear(batch_file("detect", batch, "arrays/"))
 
     def put_json(self, name: str, value: Any) -> None:
         self._put(name, lambda: value, lambda value: json.dumps(value).encode())
@@ -71,8 +71,11 @@ class Workspace:
     def put_frame(self, name: str, frame: pd.DataFrame) -> None:
         self._put(name, lambda: frame, lambda frame: frame.to_parquet(index=False))
 
+    def find_frame(self, name: str) -> pd.DataFrame | None:
+        return self._find(name, _read_frame)
+
     def get_frame(self, name: str) -> pd.DataFrame:
-        return self._get(name, lambda content: pd.read_parquet(io.BytesIO(content)))
+        return self._get(name, _read_frame)
 
     def put_panel(self, name: str, build: Callable[[], Panel]) -> None:
         """Store a panel. In memory it is built when asked for, so that few are held at a time."""
@@ -134,16 +137,17 @@ class Workspace:
         def encode(scores: FamilyScores) -> bytes:
             return _pack({name: np.stack(found) for name, found in scores.items()})
 
-        self._put(batch_file("detect", batch, family), lambda: scores, encode)
+        self._put(batch_file("detect", batch, f"arrays/{family}"), lambda: scores, encode)
 
     def scores(self, batch: Batch) -> dict[str, FamilyScores]:
-        """Return the scores of each family that has finished the batch."""
+        """Return the scores of each deciding family that has finished the batch."""
 
         def decode(content: bytes) -> FamilyScores:
             return {name: Scores(x[0], x[1] > 0) for name, x in _unpack(content).items()}
 
         found = {
-            f: self._find(batch_file("detect", batch, f), decode) for f in self._monitor.families
+            family: self._find(batch_file("detect", batch, f"arrays/{family}"), decode)
+            for family in self._monitor.deciding_families
         }
         return {family: scores for family, scores in found.items() if scores is not None}
 
@@ -175,6 +179,10 @@ class Workspace:
 def batch_file(step: str, batch: Batch, what: str = "") -> str:
     """Name a batch's working file. Every name starts with the step that writes it."""
     return f"{step}/{batch.days.first}/{batch.number}/{what}"
+
+
+def _read_frame(content: bytes) -> pd.DataFrame:
+    return pd.read_parquet(io.BytesIO(content))
 
 
 def _pack(arrays: dict[str, Any]) -> bytes:

@@ -1,4 +1,4 @@
-"""Make the sequence detector's examples: simulated campaigns, with faults planted in them."""
+"""Make the sequence detector's examples: simulated series, with faults planted in them."""
 
 from datetime import date
 from typing import NamedTuple
@@ -6,74 +6,72 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from mihari.config.kinds import KindName
 from mihari.core.arrays import Floats, Ints
-from mihari.core.days import BLOCK_DAYS, DayRange
+from mihari.core.days import DayRange
 from mihari.core.panel import Panel
 from mihari.core.periods import Periods
-from mihari.detectors.pretrained.inputs import Singles, Witnesses, network_inputs
-from mihari.detectors.pretrained.sequence import RUN_UP
+from mihari.detectors.pretrained.inputs import Singles, Witnesses, network_inputs, windows
 from mihari.kinds.spec import kind_of
-from mihari.simulation.accounts import Accounts, simulate_accounts
+from mihari.simulation.accounts import simulate_accounts
+from mihari.simulation.draws import Simulated
+from mihari.simulation.shops import simulate_shops
 from mihari.training.planting import PlantedFaults, plant_faults
 
+SIMULATORS = {"ads": simulate_accounts, "mats": simulate_shops}
+
 _DAYS = DayRange(date(2026, 1, 1), date(2026, 4, 22))
-# The network reads as many days at a time as it does to judge a block.
-_STEPS = RUN_UP + BLOCK_DAYS
 _LEAST_AGE = 14
-_DAYS_PER_FAULT = 27.5
-# An example with less weight than this, in days, is not worth its place in a batch.
-_LEAST_WEIGHT = 10
+# That takes about two copies of each series.
+_DAYS_PER_FAULT = 14
+# Healthy days abound, so this share of them stands for all.
+_HEALTHY_KEPT = 0.3
 # Catching a fault on its first day is worth more than catching it later.
 _FIRST_DAY = 2.0
 
 
 class Examples(NamedTuple):
-    """Holds arrays that start with (days, campaigns)."""
+    """Holds arrays with one entry for each series-day."""
 
-    inputs: Singles
+    windows: Singles
     # 0 for health, and from 1 for the kinds of fault.
     label: Ints
     weight: Singles
 
 
-def simulate_examples(accounts: int, rng: np.random.Generator) -> Examples:
-    """Simulate accounts, plant faults in a copy of each campaign, and cut a stretch from each."""
-    kind = kind_of("ads")
-    simulated = simulate_accounts(accounts, len(_DAYS), rng)
+def simulate_examples(kind: KindName, accounts: int, rng: np.random.Generator) -> Examples:
+    """Simulate accounts or shops, plant faults in copies of their series, and take those days."""
+    spec = kind_of(kind)
+    simulated = SIMULATORS[kind](accounts, len(_DAYS), rng)
     panel = _as_panel(simulated)
     eligible = (panel.age >= _LEAST_AGE) & panel.reported
     wanted = int(eligible.sum() / _DAYS_PER_FAULT)
-    drill = plant_faults(panel, eligible, kind.faults, wanted, int(rng.integers(2**32)))
+    drill = plant_faults(panel, eligible, spec.faults, wanted, int(rng.integers(2**32)))
     whole = drill.panel
     origin = np.asarray(whole.origin)
     witnesses = Witnesses(simulated.account[origin], len(panel.series), origin)
     ordinary = np.zeros_like(whole.reported)
-    inputs = network_inputs(kind.signals(whole), whole.age, ordinary, witnesses, 0)
-    label, weight = _labels(drill)
+    inputs = network_inputs(spec.signals(whole), whole.age, ordinary, witnesses, 0)
+    label, weight = _labels(drill, [fault.name for fault in spec.faults])
 
-    rows = np.flatnonzero(whole.copied)
-    # Most stretches come late, so that most examples have a history.
-    starts = np.minimum(rng.integers(4, size=len(rows)) * BLOCK_DAYS, len(_DAYS) - _STEPS)
-    days = starts + np.arange(_STEPS)[:, None]
-    weight = (weight * eligible[origin])[rows, days].astype(np.float32)
-    weight[:RUN_UP] = 0
-    useful = weight.sum(axis=0) > _LEAST_WEIGHT
-    rows, days = rows[useful], days[:, useful]
-    return Examples(inputs[days, rows], label[rows, days], weight[:, useful])
+    kept = np.where(label > 0, 1, _HEALTHY_KEPT)
+    cells = eligible[origin] & whole.copied[:, None] & (rng.random(label.shape) < kept)
+    row, day = np.nonzero(cells)
+    weight = (weight / kept)[cells]
+    return Examples(windows(inputs, row, day), label[cells], weight.astype(np.float32))
 
 
-def _as_panel(accounts: Accounts) -> Panel:
-    series = np.arange(len(accounts.account)).astype(object)
-    panel = Panel(series, Periods(_DAYS, ZoneInfo("UTC")), accounts.reported, {})
-    for name, values in accounts.values.items():
+def _as_panel(simulated: Simulated) -> Panel:
+    series = np.arange(len(simulated.account)).astype(object)
+    panel = Panel(series, Periods(_DAYS, ZoneInfo("UTC")), simulated.reported, {})
+    for name, values in simulated.values.items():
         panel.values[name] = np.where(panel.age >= 0, values, np.nan)
     return panel
 
 
-def _labels(drill: PlantedFaults) -> tuple[Ints, Floats]:
+def _labels(drill: PlantedFaults, names: list[str]) -> tuple[Ints, Floats]:
     """Give each cell's class and weight. The days of a long fault weigh less."""
     faults = drill.faults
-    names = [fault.name for fault in kind_of("ads").faults]
     # The last entry of each is for the cells without a fault.
     label = np.append(faults["kind"].map(names.index) + 1, 0)[drill.planted]
     first = np.append(faults["first"], -1)[drill.planted]

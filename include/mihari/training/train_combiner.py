@@ -2,36 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mihari.baseline.baselines import Baselines, Cells
-from mihari.config.judging import LEARNED_FAMILIES
 from mihari.core.arrays import Bools, Floats, Ints
-from mihari.detectors.families import FamilyModel, FamilyScores, FittedDetector, score_family
-from mihari.detectors.registry import SERIES_DETECTORS
-from mihari.detectors.series.seasonal_count import departure
-from mihari.scoring.boosting import BinnedFeatures, Trees, boost
+from mihari.detectors.families import FamilyModel, FamilyScores, score_family
+from mihari.scoring.blend import WEIGHTS, Parts, surprise
+from mihari.scoring.boosting import any_fault, boost, gains
 from mihari.scoring.calibration import Calibration
-from mihari.scoring.combiner import (
-    RATIOS_SHARE,
-    Combiner,
-    RawScores,
-    any_fault,
-    capped,
-    family_mean,
-    surprise,
-)
+from mihari.scoring.combiner import Combiner
 from mihari.scoring.decision import threshold
-from mihari.scoring.features import RESIDUALS, Feature, feature_matrix, list_features
-from mihari.scoring.likelihood.ratios import LikelihoodRatios
+from mihari.scoring.features import Feature, feature_matrix, list_features
 from mihari.training.model_store import TrainingResult
 from mihari.training.planting import catch_delays, summarise_delays
 from mihari.training.training_set import FOLDS, TooLittleHistoryError, TrainingSet
-from mihari.training.validation import ValidationSet, choose
 
 _MOST_HISTORY = 30_000
 # Healthy cells of the copies teach that the days after a fault are no fault.
@@ -45,6 +32,8 @@ _LABELLED = 5.0
 # Healthy cells with less surprise than this teach little, so one in several stands for them all.
 _DULL = 2.0
 _ONE_DULL_IN = 4
+_LEAST_HEALTHY = 400
+_LEAST_FAULTS = 100
 
 
 @dataclass(frozen=True)
@@ -100,62 +89,43 @@ class CombinerExamples:
         return [weight * np.isin(self.group, ["", group]) for group in groups]
 
 
-_LEAST_HEALTHY = 400
-_LEAST_FAULTS = 100
-_TREES = 40
-_WEIGHTS = (0.0, 0.25, 0.5)
-
-
 def train_combiner(
     training_set: TrainingSet, models: Mapping[str, Sequence[FamilyModel]]
 ) -> TrainingResult:
-    """Train the trees, weigh the learned families and calibrate. `models` are each family's."""
+    """Train the trees and calibrate. `models` are those of each family that has a say."""
     _require_history(training_set)
     drilled = training_set.drilled
-    scores = {
-        family: score_family(drilled, family, own)
-        for family, own in models.items()
-        if family not in LEARNED_FAMILIES
-    }
+    scores = {family: score_family(drilled, family, own) for family, own in models.items()}
     examples = CombinerExamples.from_training_set(training_set)
     features = list_features(training_set.monitor)
-    fit = _Fit(training_set, scores, examples, features)
-    trees, unseen = fit.cross_fitted()
-    faultless = training_set.usable & ~training_set.labels.fault
-    ratios = LikelihoodRatios.fit(training_set.baselines, faultless)
-    raw = RawScores.from_parts(
-        unseen, fit.surprise, ratios and ratios.score(drilled, examples.cells)
+    names = [feature.name for feature in features]
+    surprising = surprise(drilled, scores)[examples.cells]
+    trees, unseen = _cross_fit(
+        rows=feature_matrix(drilled, scores, examples.chosen, names),
+        rising=np.array([feature.rising for feature in features]),
+        fault=examples.fault,
+        weights=examples.weights_by_group(surprising),
+        fold=training_set.fold[examples.cells[1]],
     )
 
-    detectors = [
-        [model for model in models.get(family, ()) if isinstance(model, FittedDetector)]
-        for family in LEARNED_FAMILIES
-    ]
-    weights = np.array([fit.weight_of(own, raw.learned) for own in detectors])
-    for own, weight in zip(detectors, weights, strict=True):
-        if weight:
-            found = [detector.score(drilled, examples.cells) for detector in own]
-            raw.learned[:] += weight * family_mean(found)
-
-    history = examples.history
-    planted = examples.planted >= 0
-    faulty = _truly_faulty(training_set.baselines)
-    combiner = Combiner(
-        features=[feature.name for feature in features],
-        trees=trees,
-        weights=weights,
-        # It is in log odds, and no more than exp(-x) of healthy periods can have log odds x.
-        learned=Calibration.fit(raw.learned[history], raw.learned[planted], faulty, slope=1.0),
-        general=Calibration.fit(raw.general[history], raw.general[planted], faulty),
-        ratios=ratios,
+    calibration = Calibration.fit(
+        history=unseen[examples.history],
+        faults=unseen[examples.planted >= 0],
+        faulty=_truly_faulty(training_set.baselines),
     )
-    metrics = fit.metrics(combiner, raw)
+    parts = Parts.from_cells(drilled, scores, examples.cells, calibration.tail_log_odds(unseen))
+    drill = _drill_figures(training_set, examples, scores, parts.score(), surprising)
     return TrainingResult(
-        content=combiner.to_bytes(),
+        content=Combiner(names, trees, calibration).to_bytes(),
         rows=int((examples.weight > 0).sum()),
         parameters={"families": sorted(models)},
-        metrics=metrics,
-        failure=_validation_failure(**metrics["drill"]["by_detector"]),
+        metrics={
+            "family_weights": _shares(parts, features, gains(trees)),
+            "labelled_faults": int((training_set.labels.fault & training_set.usable).sum()),
+            "labelled_healthy": int(training_set.labelled_normal.sum()),
+            "drill": drill,
+        },
+        failure=_validation_failure(**drill["by_detector"]),
     )
 
 
@@ -184,100 +154,58 @@ def _truly_faulty(baselines: Baselines) -> float:
     return 0.7 if any(baseline.signal.spec.wanders for baseline in baselines.by_signal) else 0.95
 
 
-@dataclass(frozen=True)
-class _Fit:
-    training_set: TrainingSet
-    scores: dict[str, FamilyScores]
-    examples: CombinerExamples
-    features: list[Feature]
+def _cross_fit(
+    rows: Floats, rising: Bools, fault: Bools, weights: list[Floats], fold: Ints
+) -> tuple[list[list[str]], Floats]:
+    """Fit each group's trees without each fold, and score each example by those new to it."""
 
-    @cached_property
-    def surprise(self) -> Floats:
-        return surprise(self.training_set.drilled, self.scores)[self.examples.cells]
+    def fit(weight: Floats, left_out: int) -> str:
+        seen = (fold != left_out) & (weight > 0)
+        return boost(rows[seen], rising, fault[seen], weight[seen], seed=left_out)
 
-    @cached_property
-    def fold(self) -> Ints:
-        return self.training_set.fold[self.examples.cells[1]]
+    trees = [[fit(weight, left_out) for left_out in range(FOLDS)] for weight in weights]
+    unseen = np.zeros(len(rows))
+    for left_out in np.unique(fold):
+        own = fold == left_out
+        unseen[own] = any_fault([[models[left_out]] for models in trees], rows[own])
+    return trees, unseen
 
-    def cross_fitted(self) -> tuple[list[Trees], Floats]:
-        """Fit each group's mean over the folds, and score each example by models new to it."""
-        names = [feature.name for feature in self.features]
-        rows = feature_matrix(self.training_set.drilled, self.scores, self.examples.chosen, names)
-        rising = np.array([feature.rising for feature in self.features])
-        table = BinnedFeatures.from_rows(rows, rising)
-        raw = np.zeros(len(rows))
-        weights = self.examples.weights_by_group(self.surprise)
-        by_fold = []
-        for fold in range(FOLDS):
-            models = []
-            unseen = self.fold == fold
-            for weight in weights:
-                seen = ~unseen & (weight > 0)
-                fault = self.examples.fault[seen]
-                models.append(boost(table.keep(seen), fault, weight[seen], _TREES, fold))
-            raw[unseen] = any_fault(models, rows[unseen])
-            by_fold.append(models)
-        return [Trees.mean(list(models)) for models in zip(*by_fold, strict=True)], raw
 
-    def weight_of(self, detectors: list[FittedDetector], raw: Floats) -> float:
-        """Weigh a learned family, which counts only if it helps on periods it was not fit on."""
-        examples = self.examples
-        cells = examples.cells
-        days = self.training_set.days[cells[1]]
-        whole = ValidationSet("drills", self.training_set.drilled, cells, days, examples.planted)
-        unseen = (self.fold == 0) & ((examples.planted >= 0) | examples.history & ~examples.suspect)
-        wanted = np.flatnonzero(unseen)[whole.keep(unseen).sample(incidents=400, others=2000)]
-        validation = whole.keep(wanted)
-        if not (detectors and len(wanted)):
-            return 0.0
-        found = [detector.score(validation.baselines, validation.cells) for detector in detectors]
-        objectives = {w: validation.caught(raw[wanted] + w * family_mean(found)) for w in _WEIGHTS}
-        return choose(objectives, default=0.0).chosen
+def _shares(parts: Parts, features: list[Feature], gain: Floats) -> dict[str, float]:
+    """Estimate each part's share of the score. The trees' is split among families by their gain."""
+    shares = {name: WEIGHTS[name] for name in parts.averaged}
+    of_trees = shares.pop("trees") / (gain.sum() or 1)
+    for feature, own in zip(features, gain.tolist(), strict=True):
+        shares[feature.family] = shares.get(feature.family, 0) + of_trees * own
+    return {name: float(share / sum(shares.values())) for name, share in shares.items()}
 
-    def metrics(self, combiner: Combiner, raw: RawScores) -> dict[str, Any]:
-        training_set = self.training_set
-        return {
-            "family_weights": self._shares(combiner),
-            "labelled_faults": int((training_set.labels.fault & training_set.usable).sum()),
-            "labelled_healthy": int(training_set.labelled_normal.sum()),
-            "drill": self._drill(combiner, raw),
-        }
 
-    def _shares(self, combiner: Combiner) -> dict[str, float]:
-        """Estimate each part's share of the learned score. The trees' is split by their gain."""
-        shares = {"odds": RATIOS_SHARE} if combiner.ratios else {}
-        gains = np.sum([trees.gain for trees in combiner.trees], axis=0)
-        gains *= (1 - sum(shares.values())) / (gains.sum() or 1)
-        for family in (RESIDUALS, *self.scores):
-            own = [feature.family == family for feature in self.features]
-            shares[family] = float(gains[own].sum())
-        shares |= zip(LEARNED_FAMILIES, combiner.weights.tolist(), strict=True)
-        return {name: share / (sum(shares.values()) or 1) for name, share in shares.items()}
+def _drill_figures(
+    training_set: TrainingSet,
+    examples: CombinerExamples,
+    scores: dict[str, FamilyScores],
+    verdict: Floats,
+    surprising: Floats,
+) -> dict[str, Any]:
+    """Measure what the verdict catches, and what each detector does with as many false alarms."""
+    faults = training_set.drill.faults
+    per_day = training_set.panel.periods.per_day
+    alert = verdict > threshold(training_set.monitor.false_alarms_per_100)
+    healthy = examples.history & ~examples.suspect
+    rate = float(alert[healthy].mean())
+    others = {"verdict": verdict, "surprise": surprising} | {
+        name: found.score[examples.cells] for own in scores.values() for name, found in own.items()
+    }
 
-    def _drill(self, combiner: Combiner, raw: RawScores) -> dict[str, Any]:
-        training_set = self.training_set
-        examples = self.examples
-        cells = self.examples.cells
-        per_day = training_set.panel.periods.per_day
-        score = capped(combiner.tail_log_odds(raw), departure(training_set.drilled)[cells], per_day)
-        alert = score > threshold(training_set.monitor.false_alarms_per_100)
-        healthy = examples.history & ~examples.suspect
-        rate = float(alert[healthy].mean())
-        others = {"verdict": score, "surprise": self.surprise} | {
-            name: self.scores[detector.family][name].score[cells]
-            for name, detector in SERIES_DETECTORS.items()
-            if detector.family in self.scores
-        }
+    def delays(flags: Bools) -> Floats:
+        return catch_delays(faults, examples.planted, examples.cells[1], flags)
 
-        def delays(flags: Bools) -> Floats:
-            return catch_delays(training_set.drill.faults, examples.planted, cells[1], flags)
+    def share_caught(found: Floats) -> float:
+        found = np.nan_to_num(found, nan=-1.0)
+        cut = np.quantile(found[healthy], 1 - max(rate, 0.005))
+        return float(np.isfinite(delays(found > cut)).mean())
 
-        def share_caught(found: Floats) -> float:
-            found = np.nan_to_num(found, nan=-1.0)
-            cut = np.quantile(found[healthy], 1 - max(rate, 0.005))
-            return float(np.isfinite(delays(found > cut)).mean())
-
-        return summarise_delays(training_set.drill.faults, delays(alert) / per_day) | {
-            "false_alarms_per_100": 100 * per_day * rate,
-            "by_detector": {name: share_caught(found) for name, found in others.items()},
-        }
+    return summarise_delays(faults, delays(alert) / per_day) | {
+        "false_alarms_per_100": 100 * per_day * rate,
+        "by_detector": {name: share_caught(found) for name, found in others.items()},
+    }

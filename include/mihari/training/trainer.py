@@ -107,6 +107,8 @@ class Trainer:
         If it must be trained and some families' training has `failed`, it is trained without them
         and stored apart. The next run in which they succeed then trains the whole one.
         """
+        if not self._has_combiner(day):
+            return None
         spec = self._combiner_spec()
         if failed and self._untrained(spec, day):
             spec = self._combiner_spec(failed)
@@ -115,11 +117,21 @@ class Trainer:
     def boundaries_to_train(self, day: date) -> set[date]:
         """List the boundaries whose training sets may be needed to have the day's models."""
         monitor = self.monitor
-        combiners = self._untrained(self._combiner_spec(), day) if monitor.learning.combiner else []
-        specs = [spec for family in monitor.families for spec in self._family_specs(family)]
-        # A combiner is trained on the scores of the other models of its own boundary.
-        others = (self._untrained(spec, on) for spec in specs for on in {day, *combiners})
+        combiners = self._untrained(self._combiner_spec(), day) if self._has_combiner(day) else []
+        # A combiner is trained on the deciding families' scores, by the models of its boundary.
+        others = (
+            self._untrained(spec, on)
+            for family in monitor.families
+            for spec in self._family_specs(family)
+            for on in ({day, *combiners} if family in monitor.deciding_families else {day})
+        )
         return set(combiners).union(*others)
+
+    def _has_combiner(self, day: date) -> bool:
+        learning = self.monitor.learning
+        if learning.combiner and self.monitor.learns_from_labels_only:
+            return not self.labels(boundary(day, learning.every_days) - timedelta(1)).empty
+        return learning.combiner
 
     def _model(self, spec: ModelSpec, day: date) -> StoredModel | None:
         """Return the model in force on the day, or None if it abstains.
@@ -203,9 +215,7 @@ class Trainer:
 
     def _combiner_spec(self, failed: Collection[str] = ()) -> ModelSpec:
         learning = self.monitor.learning
-        # The pretrained score is calibrated already, and joins the combiner's afterwards.
-        left_out = {*failed, "pretrained"}
-        families: list[str] = [family for family in self.monitor.families if family not in left_out]
+        families: list[str] = [one for one in self.monitor.deciding_families if one not in failed]
 
         def train(training_set: TrainingSet) -> TrainingResult:
             stored = {name: self.family_models(name, training_set.boundary) for name in families}
@@ -213,7 +223,7 @@ class Trainer:
             return train_combiner(training_set, models)
 
         features = [feature.name for feature in list_features(self.monitor)]
-        inputs = (*families, str(learning.networks_every_days), *features)
+        inputs = (*families, *features)
         return ModelSpec("combiner", "verdict", learning.every_days, train, inputs)
 
 

@@ -1,64 +1,45 @@
-"""A gated recurrent network that reads a series day by day. NumPy runs it, and JAX trains it."""
+"""A small network that reads a series' latest week. NumPy runs it, and JAX trains it."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp
 
-# Arrays of NumPy or of JAX, and the module that they belong to.
+# Arrays of NumPy or of JAX.
 Array = Any
 Weights = Mapping[str, Array]
 
-UNITS = 64
-_HEAD = 48
+_HIDDEN = (160, 80)
 
 
 def weight_shapes(inputs: int, classes: int) -> dict[str, tuple[int, ...]]:
-    return {
-        "read": (inputs, UNITS),
-        "read_bias": (UNITS,),
-        "enter": (UNITS, 3 * UNITS),
-        "enter_bias": (3 * UNITS,),
-        "recur": (UNITS, 3 * UNITS),
-        "head": (2 * UNITS, _HEAD),
-        "head_bias": (_HEAD,),
-        "out": (_HEAD, classes),
-        "out_bias": (classes,),
-    }
+    shapes: dict[str, tuple[int, ...]] = {}
+    for layer, shape in enumerate(pairwise((inputs, *_HIDDEN, classes))):
+        shapes |= {f"matrix {layer}": shape, f"bias {layer}": shape[1:]}
+    return shapes
 
 
-def fault_log_odds(weights: Weights, inputs: Array, first: int) -> Array:
-    """Read (periods, series, inputs), and give (periods from `first` on, series)."""
+def logits(weights: Weights, windows: Array, xp: Any = np) -> Array:
+    """Turn (cells, inputs) into the logits of health, and then of each kind of fault."""
+    units = windows
+    for layer in range(len(_HIDDEN) + 1):
+        units = xp.maximum(units, 0) if layer else units
+        units = units @ weights[f"matrix {layer}"] + weights[f"bias {layer}"]
+    return units
+
+
+def fault_log_odds(weights: Weights, windows: Array) -> Array:
+    """Give each cell's log odds of any fault."""
     # In double precision, since rounding would otherwise depend on the size of a batch.
-    weights = {name: array.astype(float) for name, array in weights.items()}
-    state = np.zeros((inputs.shape[1], UNITS))
-    found = np.empty((len(inputs) - first, inputs.shape[1], len(weights["out_bias"])))
-    for period, own in enumerate(inputs):
-        today = read(weights, own, np)
-        state = advance(weights, state, today, np)
-        if period >= first:
-            found[period - first] = logits(weights, state, today, np)
-    return logsumexp(found[:, :, 1:], axis=2) - found[:, :, 0]
+    found = logits(weights, windows.astype(float))
+    return logsumexp(found[:, 1:], axis=1) - found[:, 0]
 
 
-def read(weights: Weights, inputs: Array, xp: Any) -> Array:
-    """Turn (..., inputs) into (..., units)."""
-    return xp.maximum(inputs @ weights["read"] + weights["read_bias"], 0)
-
-
-def advance(weights: Weights, state: Array, today: Array, xp: Any) -> Array:
-    """Take one period's reading into the state. Both are (series, units)."""
-    entering = today @ weights["enter"] + weights["enter_bias"]
-    recurring = state @ weights["recur"]
-    gates = (1 + xp.tanh(entering[:, : 2 * UNITS] + recurring[:, : 2 * UNITS])) / 2
-    keep, recall = gates[:, :UNITS], gates[:, UNITS:]
-    fresh = xp.tanh(entering[:, 2 * UNITS :] + recall * recurring[:, 2 * UNITS :])
-    return fresh + keep * (state - fresh)
-
-
-def logits(weights: Weights, state: Array, today: Array, xp: Any) -> Array:
-    """Give the logits of health, and then of each kind of fault."""
-    both = xp.concatenate([state, today], axis=-1)
-    hidden = xp.maximum(both @ weights["head"] + weights["head_bias"], 0)
-    return hidden @ weights["out"] + weights["out_bias"]
+def shifted(weights: Weights, log_odds: float) -> Weights:
+    """Return the weights whose log odds of any fault are higher by that much."""
+    name = f"bias {len(_HIDDEN)}"
+    bias = np.array(weights[name])
+    bias[0] -= log_odds
+    return {**weights, name: bias}

@@ -1,6 +1,6 @@
-"""Scores the log odds of a fault by a network that has seen only simulated accounts.
+"""Scores the log odds of a fault by a network that has seen only simulated accounts or shops.
 
-It needs no training on a monitor's own history, so it serves from a campaign's third week on.
+It needs no training on a monitor's own history, so it serves from a series' third week on.
 It can miss a fault unlike any that was simulated, however large.
 """
 
@@ -10,14 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from mihari.baseline.baselines import Baselines
-from mihari.detectors.pretrained.inputs import Witnesses, network_inputs
+from mihari.detectors.pretrained.inputs import LOOK_BACK, Witnesses, network_inputs, windows
 from mihari.detectors.pretrained.network import Weights, fault_log_odds
 from mihari.detectors.series.inputs import Scores
 
 # The score is in tail log-odds, and 1 in 100 simulated healthy days is above this one.
 RARE = float(np.log(99))
-# The network starts reading this many days before a block, whichever of its days are judged.
-RUN_UP = 14
+_CELLS_AT_ONCE = 4000
 
 
 def weights_file(kind: str) -> Path:
@@ -28,7 +27,7 @@ def detect(baselines: Baselines) -> Scores:
     """Score the judged cells. It knows no calendar, so it abstains on special days."""
     peers = baselines.peers
     age = baselines.panel.age
-    first = max(min(baselines.start, peers.settled) - RUN_UP, 0)
+    first = max(baselines.start - LOOK_BACK, 0)
     special = np.any([baseline.special for baseline in baselines.by_signal], axis=0)
     inputs = network_inputs(
         signals=[baseline.signal for baseline in baselines.by_signal],
@@ -37,9 +36,14 @@ def detect(baselines: Baselines) -> Scores:
         witnesses=Witnesses(np.zeros(len(age), int), peers.reference_size, peers.itself),
         first=first,
     )
-    score = fault_log_odds(_weights(baselines.monitor.kind), inputs, baselines.start - first)
-    ordinary = baselines.judged & ~special[:, baselines.start :]
-    return Scores.above(np.where(ordinary, score.T, np.nan), RARE)
+    weights = _weights(baselines.monitor.kind)
+    score = np.full(baselines.judged.shape, np.nan)
+    cells = np.argwhere(baselines.judged & ~special[:, baselines.start :])
+    for begin in range(0, len(cells), _CELLS_AT_ONCE):
+        row, period = cells[begin : begin + _CELLS_AT_ONCE].T
+        seen = windows(inputs, row, period + baselines.start - first)
+        score[row, period] = fault_log_odds(weights, seen)
+    return Scores.above(score, RARE)
 
 
 @cache

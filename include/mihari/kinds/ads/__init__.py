@@ -28,4 +28,5 @@ LAYOUT = Layout(
     context=("currency", "daily_budget"),
     keys=("currency", "group_by", "budgets", "budgets_from", "dimensions", "lookup_seconds"),
     pretrained=True,
+    pretrained_suffices=True,
 )

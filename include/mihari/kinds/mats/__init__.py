@@ -10,4 +10,5 @@ LAYOUT = Layout(
     numbers=("weight_g",),
     quantities=("use", "weight"),
     keys=("mats", "intraday", "currency"),
+    pretrained=True,
 )

@@ -16,7 +16,7 @@ _DOF = 5  # Degrees of freedom.
 # not yet followed by then.
 _GOES_ON = 0.5
 _LEFT_ON_SECOND = 2 / 3
-# A series' own correlations count this much against those of the whole monitor.
+# A series' own correlations count this much against independence.
 _OWN_SHARE = 0.8
 _HALFLIFE = 20.0
 _MOST_DEVIATIONS = 3
@@ -30,26 +30,18 @@ class Errors(NamedTuple):
     error: Floats
     width: Floats
 
-    @property
-    def clipped(self) -> Floats:
-        return np.clip(self.error / self.width, -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
-
     def at(self, cells: tuple[Ints, Ints]) -> "Errors":
         return Errors(self.error[cells], self.width[cells])
 
-    def pooled_products(self) -> Floats:
-        """Average the product of each two signals' errors, drawn a little towards independence."""
-        z = np.nan_to_num(self.clipped)
-        return np.asarray((z.T @ z + 20 * np.eye(z.shape[1])) / (len(z) + 20))
-
-    def correlations(self, pooled: Floats) -> Floats:
+    def correlations(self, cells: tuple[Ints, Ints]) -> Floats:
         """Correlate the signals in each cell. A budget cap, for one, ties clicks to their price."""
-        z = np.where(np.isnan(self.error), 0.0, self.clipped)
+        z = np.nan_to_num(np.clip(self.error / self.width, -_MOST_DEVIATIONS, _MOST_DEVIATIONS))
         z[np.isnan(self.error).all(axis=-1)] = np.nan
-        own = np.empty((*z.shape, z.shape[-1]))
-        for i, j in zip(*np.triu_indices(z.shape[-1]), strict=True):
-            own[..., i, j] = own[..., j, i] = trailing_ewm(z[..., i] * z[..., j], _HALFLIFE)
-        blend = _OWN_SHARE * np.nan_to_num(own) + (1 - _OWN_SHARE) * pooled
+        signals = z.shape[-1]
+        own = np.empty((len(cells[0]), signals, signals))
+        for i, j in zip(*np.triu_indices(signals), strict=True):
+            own[:, i, j] = own[:, j, i] = trailing_ewm(z[..., i] * z[..., j], _HALFLIFE)[cells]
+        blend = _OWN_SHARE * np.nan_to_num(own) + (1 - _OWN_SHARE) * np.eye(signals)
         size = np.sqrt(np.diagonal(blend, axis1=-2, axis2=-1))
         return np.asarray(blend / size[..., None] / size[..., None, :])
 
