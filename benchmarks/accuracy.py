@@ -1,4 +1,4 @@
-"""Drills on public data, beside the usual recipes. Prints Markdown tables; see docs/accuracy.md."""
+"""Drills on public data, beside the usual recipes. Prints the tables of docs/benchmarks.md."""
 
 import argparse
 import os

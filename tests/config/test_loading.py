@@ -107,7 +107,8 @@ def test_a_monitor_is_found_by_name_beside_a_broken_one(tmp_path, monkeypatch):
 
 
 def test_the_manual_has_every_key_and_its_whole_examples_load(tmp_path):
-    manual = "".join((DOCS / f"{page}.md").read_text() for page in ("monitors", "mats", "alerts"))
+    pages = "monitors", "mats", "alerts", "clients", "quickstart"
+    manual = "".join((DOCS / f"{page}.md").read_text() for page in pages)
     sections = Monitor, Rule, Mats, Mat, Wait, Alerts, Route, SlackChannel, EmailChannel
     keys = [key for section in sections for key in section.model_fields]
     assert [key for key in keys if f"`{key}`" not in manual] == []

@@ -1,4 +1,4 @@
-"""The manual's pages on tables and deployments, against the real thing."""
+"""The manual's tables, examples and links, against the real thing."""
 
 import re
 
@@ -28,9 +28,21 @@ def test_every_table_is_named_and_the_columns_of_its_section_are_complete(tmp_pa
         assert [column for column in columns if f"`{column}`" not in text] == [], name
 
 
-@pytest.mark.parametrize("page", ["airflow", "alerts", "warehouses"])
+@pytest.mark.parametrize("page", ["alerts", "operations", "warehouses"])
 def test_the_examples_are_parts_of_a_valid_monitor(page):
     examples = re.findall(r"```yaml\n(.*?)```", (DOCS / f"{page}.md").read_text(), re.DOTALL)
     assert examples
     for text in examples:
         Monitor(**{"name": "a", "kind": "ads", "source": {"table": "t"}} | yaml.safe_load(text))
+
+
+def test_every_link_leads_to_a_file_and_heading():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text().lower(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings}
+
+    for page in [*PROJECT.glob("*.md"), *DOCS.glob("*.md"), PROJECT / "plugins/README.md"]:
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), (page.name, file)
+            assert not anchor or anchor in anchors(target), (page.name, file, anchor)
