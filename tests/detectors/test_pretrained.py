@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.testing import assert_allclose
 
 from mihari.config.monitor import Monitor
 from mihari.core.days import DayRange
+from mihari.detectors.pretrained import inputs
 from mihari.detectors.pretrained.sequence import RARE, detect, weights_file
 from mihari.simulation.ads import simulate_ads
 from mihari.simulation.faults import Fault
@@ -92,3 +94,11 @@ def test_the_weights_are_small_and_scoring_needs_no_jax():
     assert sum(weights_file(kind).stat().st_size for kind in ("ads", "mats")) < 10**6
     code = "import sys, mihari.detectors.pretrained.sequence; sys.exit('jax' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_total_has_no_peers_and_reads_none(rows, monkeypatch):
+    # Compiled code does not check its indices.
+    monkeypatch.setattr(inputs, "_fill_peers", inputs._fill_peers.py_func)
+    baselines = baselines_of(rows, "ads", final_days(2))
+    alone = replace(baselines, panel=replace(baselines.panel, reference_size=0))
+    assert np.isfinite(detect(alone).score).all()

@@ -69,7 +69,8 @@ def windows(inputs: Singles, row: Ints, period: Ints) -> Singles:
 @kernel
 def _fill_peers(own: Singles, witnesses: Witnesses) -> None:
     """Give the peers' mean move and how unusual their moves are, less of both if they are few."""
-    terms = np.empty((witnesses.size, own.shape[1], 3))
+    # The last row stays zero, for the series that are no witnesses.
+    terms = np.zeros((witnesses.size + 1, own.shape[1], 3))
     sums = np.zeros((witnesses.account.max() + 1, own.shape[1], 3))
     for row in range(witnesses.size):
         for t in range(own.shape[1]):
@@ -82,9 +83,9 @@ def _fill_peers(own: Singles, witnesses: Witnesses) -> None:
     for row, itself in enumerate(witnesses.itself):
         for t in range(own.shape[1]):
             everyone = sums[witnesses.account[row], t]
-            weight = everyone[0] - (itself >= 0) * terms[itself, t, 0] + 1.5
+            weight = everyone[0] - terms[itself, t, 0] + 1.5
             for k in (1, 2):
-                others = everyone[k] - (itself >= 0) * terms[itself, t, k]
+                others = everyone[k] - terms[itself, t, k]
                 own[row, t, _PEERS + k - 1] = others / weight
 
 
