@@ -166,7 +166,7 @@ def test_series_at_their_usual_rates_have_only_volume_and_mix(series):
     rate, usual, exposure = np.transpose(series)
     amounts = {"amount": rate * exposure, "due": rate * exposure, "expected": rate * usual}
     members = pd.DataFrame(amounts | {"exposure": exposure, "expected_exposure": usual})
-    parts = series_parts(members)
+    parts = pd.DataFrame(series_parts(members))
     assert not parts["rate"].any()
     change = members["amount"] - members["expected"]
     np.testing.assert_allclose(parts.sum(axis=1), change, atol=1e-6)

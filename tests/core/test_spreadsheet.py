@@ -21,3 +21,11 @@ def test_only_cells_that_would_run_are_changed(tmp_path, dtype):
         *(cell or "" for cell in plain),
     ]
     assert frame.equals(before)
+
+
+def test_numbers_have_fifteen_digits_and_an_unknown_one_is_blank(tmp_path):
+    numbers = [0.1 + 0.2, 3.0, None, 1e-7, 3.0]
+    frame = pd.DataFrame({"a": numbers, "b": pd.array(numbers, "Float64")}, index=[4, 4, 2, 1, 0])
+    write_csv(frame, tmp_path / "out.csv")
+    lines = (tmp_path / "out.csv").read_text().splitlines()
+    assert lines == ["a,b", "0.3,0.3", "3,3", ",", "1e-07,1e-07", "3,3"]

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from mihari.reports.band_chart import band_chart
+from mihari.reports.drawing import Polygon
 from mihari.reports.evidence import SeriesEvidence
 from tests.support.judging import day, monitor_of
 from tests.support.verdicts import verdict
@@ -43,11 +44,10 @@ def test_a_cpa_is_drawn_as_conversions_against_the_level_from_before():
 
 
 def test_no_band_is_drawn_around_a_finding_that_lies_inside_it():
-    axes = band_chart(evidence(LOSS, WEEK).as_told("cpa", day(0)).periods, "conversions")
-    [outline] = axes.collections[0].get_paths()
-    [shade] = axes.patches
-    assert outline.vertices[:, 0].max() < shade.get_x()
-    assert shade.get_width() == 7
+    shapes = band_chart(evidence(LOSS, WEEK).as_told("cpa", day(0)).periods, "conversions")
+    outline, shade = (one for one in shapes if isinstance(one, Polygon))
+    assert outline.x.max() < shade.x.min()
+    assert np.ptp(shade.x) == pytest.approx(7 * (outline.x[1] - outline.x[0]))
 
 
 def test_the_level_allows_for_conversions_that_are_still_to_come():

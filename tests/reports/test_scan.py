@@ -5,10 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from mihari.core.groups import WHOLE
 from mihari.reports.band_chart import band_chart, value_range
-from mihari.reports.figures import COLOURS
+from mihari.reports.drawing import BOTTOM, COLOURS, TOP, Label, Line
 from mihari.reports.scan import render_scan_report
-from tests.support.judging import monitor_of
+from mihari.simulation.ads import simulate_ads
+from mihari.steps.scan import Scan
+from tests.support.judging import final_days, monitor_of
 from tests.support.verdicts import DAY, alert, verdict
 
 
@@ -80,14 +83,14 @@ def test_names_stay_text_and_nothing_is_loaded():
     parsed = Parsed(page)
     assert parsed.texts.count(name) == 3
     assert not parsed.tags & {"script", "link", "img"}
-    assert {link[0] for link in parsed.links} == {"#"}
+    assert not parsed.links
     assert "://" not in page
     assert "春" not in page[page.index("<svg") : page.index("</svg>")]
 
 
 def test_charts_follow_the_pages_theme():
     page = report([alert("a")], times(20))
-    assert not re.search('#[0-9a-f]{6}[;"]', page[page.index("<svg") :].replace('href="#', ""))
+    assert not re.search('#[0-9a-f]{6}[;"]', page[page.index("<svg") :])
     assert all(f"--{name}: {colour};" in page for name, colour in COLOURS.items())
 
 
@@ -134,13 +137,39 @@ def test_says_what_was_not_judged():
     assert "Nothing could be judged" in report([], [])
 
 
+def periods_of(when):
+    periods = bands(["a"], when, ["cost"]).set_index("time")
+    return periods.assign(level=np.nan, alert=False, ongoing=False, shaded=False)
+
+
+def labels(shapes, anchor):
+    return [one.text for one in shapes if isinstance(one, Label) and one.anchor == anchor]
+
+
 def test_a_spike_is_cut_off_and_labelled():
-    periods = bands(["a"], times(30), ["cost"]).set_index("time")
-    periods = periods.assign(level=np.nan, alert=False, ongoing=False, shaded=False)
-    periods.loc[times(30)[20], ["observed", "alert"]] = [25_000, True]
-    axes = band_chart(periods, "cost")
-    assert axes.get_ylim()[1] < 40
-    assert [text.get_text() for text in axes.texts] == ["25k"]
+    periods = periods_of(times(30))
+    periods.loc[times(30)[10], ["observed", "expected", "alert"]] = [25_000, 900, True]
+    shapes = band_chart(periods, "cost")
+    assert labels(shapes, "end") == ["0", "10", "20", "30"]
+    assert labels(shapes, "start") == ["25k"]
+    heights = np.concatenate([one.y for one in shapes if isinstance(one, Line)])
+    assert TOP == np.nanmin(heights) < np.nanmax(heights) <= BOTTOM
+
+
+@pytest.mark.parametrize(
+    ("count", "unit", "named_months", "pattern"),
+    [
+        (1, "D", True, r"[A-Z]\w\w \d\d"),
+        (30, "D", False, r"\d\d/\d\d"),
+        (30, "h", True, r"[A-Z]\w\w \d\d \d\d:00"),
+        (100, "h", True, r"[A-Z]\w\w \d\d"),
+        (900, "D", True, r"[A-Z]\w\w 20\d\d"),
+    ],
+)
+def test_the_time_axis_has_a_few_labels_that_suit_its_span(count, unit, named_months, pattern):
+    shown = labels(band_chart(periods_of(times(count, unit)), "cost", named_months), "middle")
+    assert min(count, 2) <= len(set(shown)) == len(shown) <= 4
+    assert all(re.fullmatch(pattern, text) for text in shown)
 
 
 def test_the_range_always_holds_the_usual_band():
@@ -169,3 +198,15 @@ def test_the_table_of_a_large_scan_is_cut_short_and_the_totals_are_not():
     assert page.count("<tr><td>") == 950
     assert "The next 950 series" in page
     assert "of 1,200" in page
+
+
+def test_bands_are_the_same_whether_kept_or_computed_again():
+    rows = simulate_ads(final_days(40), campaigns=4).rows
+    wanted = [WHOLE, rows["series"].iloc[0]]
+    found = []
+    for charted in (True, False):
+        scan = Scan(monitor_of("ads"), [rows], charted=charted)
+        scan.verdicts()
+        found.append(scan.bands(wanted).set_index(["series", "signal", "time"]).sort_index())
+    assert set(found[0].index.unique("series")) == set(wanted)
+    pd.testing.assert_frame_equal(*found)

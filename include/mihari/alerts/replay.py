@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date
 from itertools import count
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -50,10 +50,12 @@ def replay_mornings(monitor: Monitor, settings: Settings, verdicts: pd.DataFrame
     """Write the message of each day that has one, for a receiver that takes everything."""
     found = verdicts["status"].isin(["alert", "ongoing"])
     troubled = verdicts["series"].isin(verdicts.loc[found, "series"].unique())
-    judged = verdicts[troubled & (found | (verdicts["status"] == "ok"))].astype(object)
+    judged = verdicts[troubled & (found | (verdicts["status"] == "ok"))]
     by_day = defaultdict(list)
     figures: dict[Alert, dict[str, Any]] = {}
-    for row in cast(list[dict[str, Any]], judged.where(judged.notna(), None).to_dict("records")):
+    columns = list(judged.columns)
+    for cells in judged.to_numpy(object, na_value=None).tolist():
+        row = dict(zip(columns, cells, strict=True))
         series, period = _period(row)
         by_day[row["day"]].append((series, period))
         if isinstance(period, Alert):

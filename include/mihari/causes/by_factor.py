@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from mihari.causes.factors import factor_parts, series_parts
+from mihari.causes.factors import FIGURES, factor_parts, series_parts
 from mihari.causes.parts import SERIES_SPLITS, Diagnosis, Part, Split
 from mihari.causes.wording import Wording
 from mihari.kinds.spec import BreakdownSpec, Product, find_quantity
@@ -54,35 +55,36 @@ def _by_series(
     rate = breakdown.rates[str(whole.quantity)]
     described = find_quantity(rate)
     _, exposure = described.amount_and_exposure
-    sums = members.sum(numeric_only=True)
-    if not (sums[["amount", "expected", "exposure", "expected_exposure"]] > 0).all():
+    figures = {name: members[name].to_numpy(float) for name in FIGURES}
+    sums = {name: values.sum() for name, values in figures.items() if name != "due"}
+    if not all(total > 0 for total in sums.values()):
         return
-    members = members.set_index("series")
-    parts = series_parts(members)
+    parts = series_parts(figures)
     if rate == whole.quantity:
         # From amounts to the ratio, which volume does not move.
-        parts = parts.drop(columns="volume") / sums["exposure"]
+        to_ratio = 1 / sums["exposure"]
         if described.inverse:
-            parts *= (
+            to_ratio *= (
                 -sums["exposure"] / sums["amount"] * sums["expected_exposure"] / sums["expected"]
             )
-    sizes = parts.abs().sum(axis=1).sort_index().sort_values(ascending=False, kind="stable")
-    named = sizes.index[:_NAMED_SERIES]
+        parts = {split: to_ratio * parts[split] for split in ("mix", "rate")}
+    keys = members["series"].tolist()
+    sizes = np.abs(list(parts.values())).sum(axis=0)
+    ranked = sorted(range(len(keys)), key=lambda at: (-sizes[at], keys[at]))
     splits: list[Split] = [split for split in SERIES_SPLITS if split in parts]
-    for series in named:
-        own: Any = members.loc[series]
-        effects: Any = parts.loc[series]
+    for at in ranked[:_NAMED_SERIES]:
+        own = {name: values[at] for name, values in figures.items()}
         for split in splits:
-            part = Part(split, series, names.get(series, series), effect=effects[split])
+            part = Part(split, keys[at], names.get(keys[at], keys[at]), effect=parts[split][at])
             if split == "rate":
-                observed, expected = (_rate(own[x], own.exposure, rate) for x in ("amount", "due"))
-                yield part._replace(quantity=rate, observed=observed, expected=expected)
+                seen, usual = (_rate(own[x], own["exposure"], rate) for x in ("amount", "due"))
+                yield part._replace(quantity=rate, observed=seen, expected=usual)
             else:
-                usual = own.expected_exposure
-                yield part._replace(quantity=exposure, observed=own.exposure, expected=usual)
-    if len(others := parts.drop(index=named)):
-        yield from (Part(split, effect=others[split].sum()) for split in splits)
-    yield Part("remainder", effect=(whole.effect or 0) - parts.to_numpy().sum())
+                usual = own["expected_exposure"]
+                yield part._replace(quantity=exposure, observed=own["exposure"], expected=usual)
+    if others := ranked[_NAMED_SERIES:]:
+        yield from (Part(split, effect=parts[split][others].sum()) for split in splits)
+    yield Part("remainder", effect=(whole.effect or 0) - np.sum(list(parts.values())))
 
 
 def _rate(amount: float, exposure: float, name: str) -> float | None:

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from mihari.baseline.baselines import Baselines
-from mihari.core.arrays import Floats, divide
+from mihari.causes.factors import FIGURES
+from mihari.core.arrays import Floats, divide, first_known
 from mihari.core.groups import belongs_to
 from mihari.kinds.spec import Departure, Subject, find_quantity
 from mihari.scoring.findings import Describer
@@ -18,8 +19,7 @@ from mihari.scoring.stakes import usual_levels
 from mihari.scoring.totals import TotalMove, expected_over
 
 _EVIDENCE = ["series", "time", "amount", "expected", "product"]
-_FIGURES = ["amount", "due", "expected", "exposure", "expected_exposure"]
-_MEMBERS = ["total", "time", "quantity", "series", *_FIGURES]
+_MEMBERS = ["total", "time", "quantity", "series", *FIGURES]
 # A broken rule has a cause only if it is news: broken for at most so many periods, and by a figure
 # that is this many deviations from its baseline.
 _RULE_PERIODS = 7
@@ -54,7 +54,7 @@ def member_evidence(baselines: Baselines, moves: Sequence[TotalMove]) -> pd.Data
     if breakdown is None or panel.origin is not None:
         return pd.DataFrame(columns=_MEMBERS)
     levels = cache(partial(usual_levels, baselines))
-    frames = []
+    rows: list[tuple[Any, ...]] = []
     for total in moves:
         quantity = total.move.signal
         rate = breakdown.rates[quantity]
@@ -64,10 +64,9 @@ def member_evidence(baselines: Baselines, moves: Sequence[TotalMove]) -> pd.Data
         inside = [belongs_to(groups or None, total.key) for groups in panel.attributes["groups"]]
         own = np.array(inside) & baselines.listed[:, total.period]
         figures = _member_figures(baselines, total, rate, levels(rate), levels(spend))
-        frame = pd.DataFrame(dict(zip(_FIGURES, figures, strict=True)))
-        keys = {"total": total.key, "time": total.time, "quantity": quantity}
-        frames.append(frame.assign(series=panel.series, **keys).loc[own, _MEMBERS])
-    return pd.concat(frames) if frames else pd.DataFrame(columns=_MEMBERS)
+        columns = (column[own].tolist() for column in (panel.series, *figures))
+        rows += [(total.key, total.time, quantity, *one) for one in zip(*columns, strict=True)]
+    return pd.DataFrame(rows, columns=_MEMBERS)
 
 
 def _as_told(
@@ -95,7 +94,7 @@ def _as_told(
 def _member_figures(
     baselines: Baselines, total: TotalMove, rate: str, rates: Floats, spends: Floats
 ) -> tuple[Floats, ...]:
-    """Give each series' `_FIGURES` over a move, from the usual levels of its rate and spend."""
+    """Give each series' `FIGURES` over a move, from the usual levels of its rate and spend."""
     spend = baselines.named[str(baselines.kind.spend)]
     ratio = baselines.named[rate]
     last = baselines.start + total.period
@@ -111,8 +110,7 @@ def _member_figures(
     usual_spend = summed(expected_over(spend, spends, run))
     # A series that has stopped keeps its level. A new one has no other rate than its present one.
     due = np.sum(np.where(known, expected_over(ratio, rates, run), 0), axis=1)
-    choices = pd.DataFrame(np.column_stack([divide(due, exposure), rates[run], own_rate]))
-    usual_rate = choices.bfill(axis=1)[0].to_numpy()
+    usual_rate = first_known(np.column_stack([divide(due, exposure), rates[run], own_rate]))
     if total.move.signal == baselines.kind.spend:
         due = np.where(np.isnan(usual_rate), spent, usual_rate * exposure)
         return spent, due, usual_spend, exposure, np.nan_to_num(divide(usual_spend, usual_rate))

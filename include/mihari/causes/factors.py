@@ -1,11 +1,16 @@
 """Split a change into parts that add up exactly: by factor, and for a total by series."""
 
+from collections.abc import Mapping
 from itertools import permutations
 from math import factorial, prod
 
-import pandas as pd
+import numpy as np
 
+from mihari.core.arrays import Floats
 from mihari.kinds.spec import Product
+
+# What `series_parts` takes of each series.
+FIGURES = ("amount", "due", "expected", "exposure", "expected_exposure")
 
 
 def factor_parts(product: Product) -> list[float]:
@@ -28,27 +33,24 @@ def factor_parts(product: Product) -> list[float]:
     return parts
 
 
-def series_parts(members: pd.DataFrame) -> pd.DataFrame:
+def series_parts(members: Mapping[str, Floats]) -> dict[str, Floats]:
     """Split each series' change of amount into `volume`, `mix` and `rate`.
 
     This is price-volume-mix analysis. Volume is its change of exposure at the usual rate of the
     whole, mix is what its own usual rate adds to that, and rate is the rest. A series that did
     not change has no part. `due` is the amount that its usual rate gives at its present exposure.
 
-    >>> series_parts(pd.DataFrame({
+    >>> members = {
     ...     "amount": [100, 900], "due": [100, 600], "expected": [100, 300],
     ...     "exposure": [100, 200], "expected_exposure": [100, 100],
-    ... }))
-       volume    mix  rate
-    0     0.0    0.0     0
-    1   200.0  100.0   300
+    ... }
+    >>> series_parts({name: np.array(values) for name, values in members.items()})
+    {'volume': array([  0., 200.]), 'mix': array([  0., 100.]), 'rate': array([  0, 300])}
     """
-    usual_rate = members["expected"].sum() / members["expected_exposure"].sum()
+    usual_rate = np.sum(members["expected"]) / np.sum(members["expected_exposure"])
     volume = (members["exposure"] - members["expected_exposure"]) * usual_rate
-    return pd.DataFrame(
-        {
-            "volume": volume,
-            "mix": members["due"] - members["expected"] - volume,
-            "rate": members["amount"] - members["due"],
-        }
-    )
+    return {
+        "volume": volume,
+        "mix": members["due"] - members["expected"] - volume,
+        "rate": members["amount"] - members["due"],
+    }

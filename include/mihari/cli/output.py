@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _LISTED = 20
+_PROGRESS_LINES = 5
 
 
 @contextmanager
@@ -53,7 +54,7 @@ def overview(verdicts: "pd.DataFrame") -> str:
 def progress(total: int) -> Iterator[Callable[[str], None]]:
     """Yield a function to call as each of `total` parts begins, with its name.
 
-    Where standard error is not a terminal, each part gets a line instead.
+    Where standard error is not a terminal, a few evenly spaced parts get a line instead.
     """
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
@@ -65,12 +66,15 @@ def progress(total: int) -> Iterator[Callable[[str], None]]:
     ) as bar:
         task = bar.add_task("", total=total)
         begun = 0
+        printed = {
+            1 + (total - 1) * line // (_PROGRESS_LINES - 1) for line in range(_PROGRESS_LINES)
+        }
 
         def begin(name: str) -> None:
             nonlocal begun
             bar.update(task, description=name, completed=begun)
             begun += 1
-            if not console.is_terminal:
+            if begun in printed and not console.is_terminal:
                 console.out(f"[{begun}/{total}] {name}", highlight=False)
 
         yield begin

@@ -93,7 +93,12 @@ def scan(
     listed = read_event_file(events, EventList(file=events)).refuse_problems() if events else None
     chunks = options.chunks_with_status(file, monitor.layout, monitor.timezone, reading)
     scanner = Scan(
-        monitor, chunks, last, listed.events if listed else None, _saved_on(file, monitor)
+        monitor,
+        chunks,
+        last,
+        events=listed.events if listed else None,
+        extracted=_saved_on(file, monitor),
+        charted=True,
     )
     if listed:
         names = listed.events["series"]

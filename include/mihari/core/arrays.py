@@ -40,6 +40,15 @@ def earlier(values: Floats, periods: int) -> Floats:
     return shifted
 
 
+def first_known(values: Floats) -> Floats:
+    """Take each row's first value that is not NaN, if it has one.
+
+    >>> first_known(np.array([[np.nan, 2, 3], [np.nan, np.nan, np.nan]]))
+    array([ 2., nan])
+    """
+    return np.asarray(values[np.arange(len(values)), np.isnan(values).argmin(axis=1)])
+
+
 def run_lengths(condition: Bools) -> Ints:
     """Count the periods in a row, up to and including each one, in which the condition held.
 

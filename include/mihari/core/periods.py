@@ -67,9 +67,13 @@ class Periods:
 
     def same_slot(self, cycle_days: int) -> Ints:
         """Find for each period the one at the same clock time a cycle earlier, or -1."""
-        wanted = self.clock - pd.Timedelta(days=cycle_days)
-        found = np.searchsorted(seconds(self.clock), seconds(wanted))
-        return np.where(wanted >= self.clock[0], found, -1)
+        clock = self._clock_seconds
+        wanted = clock - cycle_days * 86_400
+        return np.where(wanted >= clock[0], np.searchsorted(clock, wanted), -1)
+
+    @cached_property
+    def _clock_seconds(self) -> NDArray[np.float64]:
+        return seconds(self.clock)
 
 
 def seconds(times: pd.DatetimeIndex) -> NDArray[np.float64]:

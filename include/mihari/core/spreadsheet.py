@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
 import pandas as pd
 
 # Text with apostrophes of its own gets one more, so that `restored` can tell which to remove.
@@ -27,6 +28,11 @@ def write_csv(frame: pd.DataFrame, target: Path | TextIO) -> None:
             if changes := {text: new for text in texts if (new := _harmless(text)) != text}:
                 cells = frame[name].astype(object)
                 safe[name] = cells.mask(cells.isin(changes), cells.map(changes))
+        elif frame[name].dtype == float:
+            # Several times as fast as `float_format`, which is left for pandas' own float types.
+            codes, numbers = pd.factorize(frame[name].to_numpy() + 0.0)
+            written = [f"{number:.15g}" for number in numbers.tolist()]
+            safe[name] = pd.Series(np.array([*written, ""], object)[codes], frame.index, object)
     safe.to_csv(target, index=False, lineterminator="\n", float_format="%.15g")
 
 

@@ -310,6 +310,7 @@ class KindSpec:
         return (known and known.theme) or reason
 
 
+@cache
 def kind_of(kind: KindName) -> KindSpec:
     """Return the spec of the named kind."""
     spec: KindSpec = import_module(f"mihari.kinds.{kind}.spec").SPEC

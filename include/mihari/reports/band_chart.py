@@ -1,58 +1,97 @@
 """Chart one signal against its expected band. No user's text is drawn, so any font will do."""
 
-from typing import Any
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from matplotlib import dates, ticker
-from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
+from mihari.core.arrays import Bools, Floats
 from mihari.kinds.spec import find_quantity
-from mihari.reports.figures import COLOURS, new_axes
-
-Floats = NDArray[np.float64]
+from mihari.reports.drawing import (
+    BOTTOM,
+    LEFT,
+    RIGHT,
+    TOP,
+    Dots,
+    Label,
+    Line,
+    Polygon,
+    Shape,
+    unbroken_runs,
+)
 
 # With more periods than this, only the observed line and the band can be told apart.
 DETAILED_PERIODS = 120
 _BAND_COLUMNS = 240
+_MOST_GRID_STEPS = 4
+_LABEL_GAP = 6
+# The outlines of marks around their place, as x and y in points.
+_UP = 3.75 * np.array([[0, 1, -1], [-1, 1, 1]])
+_CROSS = 1.875 * np.array(
+    [[0, 1, 2, 1, 2, 1, 0, -1, -2, -1, -2, -1], [-1, -2, -1, 0, 1, 2, 1, 2, 1, 0, -1, -2]]
+)
 
 
-def band_chart(periods: pd.DataFrame, signal: str) -> Axes:
-    """Chart the periods of an `Evidence`, oldest first."""
-    axes = new_axes()
+@dataclass(frozen=True)
+class _Scale:
+    """Converts values to points, with a margin on each side of those from `least` to `most`."""
+
+    least: float
+    most: float
+    margin: float
+    ends: tuple[float, float]
+
+    def __call__(self, values: Floats) -> Floats:
+        share = (values - self.least + self.margin) / (self.most - self.least + 2 * self.margin)
+        return self.ends[0] + share * (self.ends[1] - self.ends[0])
+
+
+def band_chart(periods: pd.DataFrame, signal: str, named_months: bool = True) -> list[Shape]:
+    """Chart the periods of an `Evidence`, oldest first, as shapes from the back to the front."""
     # Without its offset, a time is the monitor's own wall clock.
-    moments = pd.to_datetime(periods.index.str[:19], format="ISO8601")
-    x = np.asarray(dates.date2num(moments.to_numpy()))  # type: ignore[no-untyped-call]
+    moments = np.array([time[:19] for time in periods.index.tolist()], "M8[s]")
+    days = _in_days(moments)
+    half_period = float(np.median(np.diff(days))) / 2 if len(days) > 1 else 0.5
+    to_x = _Scale(days[0], days[-1], max(0.015 * np.ptp(days), half_period), (LEFT, RIGHT))
     observed = periods["observed"].to_numpy(float)
     level = periods["level"].to_numpy(float)
-    expected, low, high = agreeing_band(periods)[["expected", "low", "high"]].to_numpy(float).T
+    shaded = periods["shaded"].to_numpy(bool)
+    expected, low, high = agreeing_band(periods).values()
     bottom, top = value_range(observed, np.fmin(low, level), np.fmax(high, level))
     # The finding's own level must be in view, however far off it is.
-    own_level = level[periods["shaded"].to_numpy(bool) & np.isfinite(level)]
+    own_level = level[shaded & np.isfinite(level)]
     bottom = own_level.min(initial=bottom)
     top = own_level.max(initial=top)
+    to_y = _Scale(bottom, top, 0.03 * (top - bottom), (BOTTOM, TOP))
     shown = np.clip(observed, bottom, top)
+    x = to_x(days)
+    half = float(to_x(days + half_period)[0] - x[0])
     detailed = len(x) <= DETAILED_PERIODS
-    _draw_band(axes, x, np.clip(low, bottom, top), np.clip(high, bottom, top))
-    _shade(axes, x, periods["shaded"].to_numpy(bool))
+
+    shapes: list[Shape] = [*_band(x, *to_y(np.clip([low, high], bottom, top)))]
+    if shaded.any():
+        sides = np.repeat(x[shaded][[0, -1]] + [-half, half], 2)
+        shapes.append(Polygon(sides, np.array([TOP, BOTTOM, BOTTOM, TOP]), "alert", "card", 0, 0.1))
+    shapes += _value_axis(to_y, signal)
+    shapes += _time_axis(to_x, moments, named_months)
     if detailed:
-        axes.plot(x, expected, color=COLOURS["expected"], linewidth=0.9)
-        axes.plot(x, periods["trend"], color=COLOURS["trend"], linewidth=0.9, dashes=(4, 2))
-    _draw_level(axes, x, level, 2 if detailed else 0.9)
-    axes.plot(x, shown, color=COLOURS["ink"], linewidth=1.2 if detailed else 0.55)
-    # A line shows nothing of a value between two gaps.
-    known = np.pad(np.isfinite(shown), 1)
-    alone = known[1:-1] & (~(known[:-2] | known[2:]) | (len(x) <= 14))
-    axes.plot(x[alone], shown[alone], ".", color=COLOURS["ink"], markersize=4 if detailed else 1)
+        shapes.append(Line(*_within_view(x, to_y(expected)), "expected", 0.9))
+        trend = to_y(periods["trend"].to_numpy(float))
+        shapes.append(Line(*_within_view(x, trend), "trend", 0.9, dashed=True))
+    shapes += _level(x, to_y(level), half, 2 if detailed else 0.9)
+    y = to_y(shown)
+    shapes.append(Line(x, y, "ink", 1.2 if detailed else 0.55))
+    dotted = np.isfinite(y) if len(x) <= 14 else _stands_alone(y)
+    shapes.append(Dots(x[dotted], y[dotted], 3 if detailed else 1.5, "ink", "ink", 0))
     ongoing = periods["ongoing"].to_numpy(bool)
-    _mark_ongoing(axes, x, np.where(ongoing, shown, np.nan))
-    unringed = ongoing & (observed != shown)
-    _mark_alerts(axes, x, observed, shown, periods["alert"].to_numpy(bool) | unringed)
-    _label_cut_value(axes, x, observed, shown, signal)
-    _value_axis(axes, bottom, top, signal)
-    _time_axis(axes, x)
-    return axes
+    ringed = ongoing & np.isfinite(y) & detailed
+    shapes.append(Dots(x[ringed], y[ringed], 4.6, "card", "alert", 1.2))
+    alert = periods["alert"].to_numpy(bool) | ongoing & (observed != shown)
+    shapes += _marks(x, y, observed - shown, alert)
+    return [*shapes, *_cut_value(x, y, observed, shown, signal)]
 
 
 def value_range(observed: Floats, low: Floats, high: Floats) -> tuple[float, float]:
@@ -93,126 +132,127 @@ def value_label(value: float, signal: str, digits: int = 6) -> str:
     return f"{value:g}"
 
 
-def agreeing_band(periods: pd.DataFrame) -> pd.DataFrame:
-    """Leave out the expected line and the band where findings were compared with other levels.
+def agreeing_band(periods: pd.DataFrame) -> dict[str, Floats]:
+    """Give `expected`, `low` and `high`, except where findings were compared with other levels.
 
     The band stays over a run of such periods only if every one of its findings lies outside it.
     """
-    compared = periods["level"].notna()
-    outside = (periods["observed"] < periods["low"]) | (periods["observed"] > periods["high"])
-    inside = (periods["alert"] | periods["ongoing"]) & ~outside
-    hidden = compared & inside.groupby((~compared).cumsum()).transform("any")
-    return periods.assign(
-        expected=periods["expected"].mask(compared),
-        low=periods["low"].mask(hidden),
-        high=periods["high"].mask(hidden),
+    observed, expected, low, high, level = (
+        periods[name].to_numpy(float) for name in ("observed", "expected", "low", "high", "level")
     )
+    found = periods["alert"].to_numpy(bool) | periods["ongoing"].to_numpy(bool)
+    inside = found & ~((observed < low) | (observed > high))
+    compared = ~np.isnan(level)
+    run = np.cumsum(~compared)
+    hidden = compared & np.isin(run, run[inside])
+    return {
+        "expected": np.where(compared, np.nan, expected),
+        "low": np.where(hidden, np.nan, low),
+        "high": np.where(hidden, np.nan, high),
+    }
 
 
-def _half_period(x: Floats) -> float:
-    return float(np.median(np.diff(x))) / 2 if len(x) > 1 else 0.5
+def _in_days(moments: NDArray[np.datetime64]) -> Floats:
+    return np.asarray((moments - np.datetime64(0, "s")) / np.timedelta64(1, "D"))
 
 
-def _shade(axes: Axes, x: Floats, shaded: NDArray[np.bool_]) -> None:
-    if shaded.any():
-        half = _half_period(x)
-        first = x[shaded][0] - half
-        last = x[shaded][-1] + half
-        axes.axvspan(first, last, color=COLOURS["alert"], alpha=0.1, linewidth=0, zorder=0)
+def _stands_alone(y: Floats) -> Bools:
+    """Mark the values between two gaps, of which a line shows nothing."""
+    known = np.pad(np.isfinite(y), 1)
+    return np.asarray(known[1:-1] & ~(known[:-2] | known[2:]))
 
 
-def _draw_level(axes: Axes, x: Floats, level: Floats, width: float) -> None:
-    """Draw the level as a line, or as a dash where it is that of a single period."""
-    known = np.pad(np.isfinite(level), 1)
-    alone = known[1:-1] & ~(known[:-2] | known[2:])
-    half = _half_period(x)
-    axes.plot(x, level, color=COLOURS["expected"], linewidth=width)
-    axes.hlines(
-        level[alone], x[alone] - half, x[alone] + half, COLOURS["expected"], linewidth=width
-    )
+def _within_view(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """Break a line where it leaves the plotting area.
+
+    >>> _within_view(np.array([0.0, 10.0]), np.array([TOP + 1, TOP - 1]))[0]
+    array([ 0.,  5., 10.])
+    """
+    edges = np.array([[TOP], [BOTTOM]])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        shares = (edges - y[:-1]) / np.diff(y)
+    edge, before = np.nonzero((shares > 0) & (shares < 1))
+    places = np.append(np.arange(len(x)), before + shares[edge, before])
+    y = np.append(np.where((y >= TOP) & (y <= BOTTOM), y, np.nan), edges[edge])
+    order = np.argsort(places)
+    return np.interp(places[order], np.arange(len(x)), x), y[order]
 
 
-def _mark_ongoing(axes: Axes, x: Floats, shown: Floats) -> None:
-    if len(x) <= DETAILED_PERIODS and np.isfinite(shown).any():
-        ring = {"markerfacecolor": COLOURS["card"], "markeredgewidth": 1.2, "markersize": 4.6}
-        axes.plot(x, shown, "o", color=COLOURS["alert"], clip_on=False, **ring)  # type: ignore[arg-type]
-
-
-def _draw_band(axes: Axes, x: Floats, low: Floats, high: Floats) -> None:
+def _band(x: Floats, low: Floats, high: Floats) -> Iterator[Polygon]:
     """Shade the band. Periods too close to tell apart share a column that spans them all."""
     starts = np.arange(0, len(x), -(-len(x) // _BAND_COLUMNS))
-    low = np.fmin.reduceat(low, starts)
-    high = np.fmax.reduceat(high, starts)
-    axes.fill_between(x[starts], low, high, color=COLOURS["band"], linewidth=0.8, zorder=0)
+    x = x[starts]
+    low = np.fmax.reduceat(low, starts)
+    high = np.fmin.reduceat(high, starts)
+    for run in unbroken_runs(low + high):
+        outline = np.append(x[run], x[run][::-1]), np.append(low[run], high[run][::-1])
+        yield Polygon(*outline, "band", "band", 0.8)
 
 
-def _mark_alerts(
-    axes: Axes, x: Floats, observed: Floats, shown: Floats, alert: NDArray[np.bool_]
-) -> None:
+def _level(x: Floats, y: Floats, half_period: float, width: float) -> Iterator[Line]:
+    """Draw the level as a line, or as a dash where it is that of a single period."""
+    yield Line(*_within_view(x, y), "expected", width)
+    alone = _stands_alone(y) & (y >= TOP) & (y <= BOTTOM)
+    ends = x[alone, None] + np.array([-half_period, half_period, 0])
+    yield Line(ends.ravel(), (y[alone, None] + np.array([0, 0, np.nan])).ravel(), "expected", width)
+
+
+def _marks(x: Floats, y: Floats, beyond: Floats, alert: Bools) -> Iterator[Shape]:
     """Mark each alert: a dot on its value, an arrow if off the chart, a cross if it has none."""
-    style: dict[str, Any] = {
-        "markersize": 7.5,
-        "markeredgecolor": COLOURS["card"],
-        "markeredgewidth": 0.7,
-        "linestyle": "none",
-        "clip_on": False,
-    }
-    marks = [
-        (alert & (observed == shown), "o", "alert"),
-        (alert & (observed > shown), "^", "alert"),
-        (alert & (observed < shown), "v", "alert"),
-        (~alert & (observed > shown), "^", "ink"),
-        (~alert & (observed < shown), "v", "ink"),
-    ]
-    for where, marker, colour in marks:
-        if where.any():
-            [line] = axes.plot(x[where], shown[where], marker, color=COLOURS[colour], **style)
-            if marker == "o":
-                line.set_markersize(6.5 if len(x) <= DETAILED_PERIODS else 4)
-    if (empty := x[alert & np.isnan(observed)]).size:
-        style |= {"color": COLOURS["alert"], "transform": axes.get_xaxis_transform()}
-        axes.plot(empty, np.full(len(empty), 0.03), marker="X", **style)
+    for at in np.flatnonzero(np.abs(beyond) > 0):
+        tip = y[at] + np.sign(beyond[at]) * _UP[1]
+        yield Polygon(x[at] + _UP[0], tip, "alert" if alert[at] else "ink", "card", 0.7)
+    dotted = alert & (beyond == 0)
+    size = 6.5 if len(x) <= DETAILED_PERIODS else 4
+    yield Dots(x[dotted], y[dotted], size, "alert", "card", 0.7)
+    for place in x[alert & np.isnan(y)]:
+        yield Polygon(place + _CROSS[0], BOTTOM - 3.75 + _CROSS[1], "alert", "card", 0.7)
 
 
-def _label_cut_value(axes: Axes, x: Floats, observed: Floats, shown: Floats, signal: str) -> None:
+def _cut_value(
+    x: Floats, y: Floats, observed: Floats, shown: Floats, signal: str
+) -> Iterator[Label]:
+    """Label the value that lies furthest off the chart."""
     beyond = np.nan_to_num(np.abs(observed - shown), posinf=0)
     if beyond.any():
         at = int(beyond.argmax())
         late = at > len(x) / 2
-        axes.annotate(
-            value_label(observed[at], signal, digits=3),
-            (x[at], shown[at]),
-            xytext=(-7 if late else 7, 0),
-            textcoords="offset points",
-            horizontalalignment="right" if late else "left",
-            verticalalignment="center",
-            color=COLOURS["ink"],
-            fontsize=9.5,
-            fontweight="bold",
-            bbox={"color": COLOURS["card"], "pad": 1},
-        )
+        text = value_label(observed[at], signal, digits=3)
+        yield Label(x[at] + (-7 if late else 7), y[at], text, "end" if late else "start", bold=True)
 
 
-def _value_axis(axes: Axes, bottom: float, top: float, signal: str) -> None:
-    margin = 0.03 * (top - bottom)
-    axes.set_ylim(bottom - margin, top + margin)
-    axes.yaxis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
-    axes.yaxis.set_major_formatter(lambda value, _: value_label(value, signal))
+def _value_axis(scale: _Scale, signal: str) -> Iterator[Shape]:
+    """Rule and label a few round values."""
+    least = scale.least - scale.margin
+    most = scale.most + scale.margin
+    rough = (most - least) / _MOST_GRID_STEPS
+    power = 10.0 ** math.floor(math.log10(rough))
+    step = next(size * power for size in (1, 2, 2.5, 5, 10, 20) if size * power >= rough)
+    values = step * np.arange(math.ceil(least / step), math.floor(most / step) + 1)
+    for value, y in zip(values, scale(values), strict=True):
+        yield Line(np.array([LEFT, RIGHT]), np.array([y, y]), "line", 0.6)
+        yield Label(LEFT - _LABEL_GAP, y, value_label(value, signal), "end")
 
 
-def _time_axis(axes: Axes, x: Floats) -> None:
-    span = x[-1] - x[0]
-    margin = max(0.015 * span, _half_period(x))
-    axes.set_xlim(x[0] - margin, x[-1] + margin)
-    hours = span < 2 and bool((x % 1).any())
-    pattern = "%b %d %H:%M" if hours else "%b %d" if span < 200 else "%b %Y"
-    # A few evenly spaced hours, days or months, whatever the span.
-    spots = x if hours else np.arange(np.ceil(x[0]), np.floor(x[-1]) + 1)
-    if span >= 200:
-        spots = spots[pd.DatetimeIndex(dates.num2date(spots)).day == 1]  # type: ignore[no-untyped-call]
+def _time_axis(
+    scale: _Scale, moments: NDArray[np.datetime64], named_months: bool
+) -> Iterator[Label]:
+    """Label a few evenly spaced hours, days or months, whatever the span."""
+    span = scale.most - scale.least
+    pattern = "%b %d" if named_months else "%m/%d"
+    if span < 2 and (_in_days(moments) % 1).any():
+        spots = moments
+        pattern += " %H:%M"
+    else:
+        unit = "M8[D]" if span < 200 else "M8[M]"
+        spots = np.arange(moments[0].astype(unit), moments[-1].astype(unit) + 1).astype("M8[s]")
+        spots = spots[spots >= moments[0]]
+        if span >= 200:
+            pattern = "%b %Y" if named_months else "%Y/%m"
     step = len(spots) // 4 + 1
-    axes.set_xticks(spots[(len(spots) - 1) % step // 2 :: step])
-    axes.xaxis.set_major_formatter(dates.DateFormatter(pattern))  # type: ignore[no-untyped-call]
+    spots = spots[(len(spots) - 1) % step // 2 :: step]
+    for spot, x in zip(spots.tolist(), scale(_in_days(spots)), strict=True):
+        yield Label(x, BOTTOM + 2 * _LABEL_GAP, spot.strftime(pattern), "middle")
 
 
 def signal_title(signal: str) -> str:

@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mihari.evaluation.comparison import Performance
-from mihari.reports.figures import COLOURS, inline_svg, new_axes
+from mihari.reports.drawing import COLOURS
+from mihari.reports.figures import inline_svg, new_axes
 
 # As the classes of the same names in page.css's legend.
 _LINES: dict[str, dict[str, Any]] = {

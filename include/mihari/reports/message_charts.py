@@ -1,11 +1,9 @@
 """Draw a chart for each of a message's first findings, from the stored verdicts and bands."""
 
-import io
 import logging
 from dataclasses import replace
 from datetime import date, timedelta
 
-from matplotlib.dates import DateFormatter
 from sqlalchemy import Connection
 
 from mihari.alerts.message import Chart, Message, one_line
@@ -16,6 +14,7 @@ from mihari.incidents.alert import Alert, is_rule
 from mihari.kinds.spec import find_quantity
 from mihari.reports.band_chart import band_chart
 from mihari.reports.evidence import Evidence, SeriesEvidence
+from mihari.reports.figures import draw_png
 from mihari.store.bands import bands_of
 from mihari.store.series import SeriesResults
 
@@ -82,13 +81,6 @@ def _png(evidence: Evidence, monitor: Monitor) -> bytes | None:
     periods = evidence.periods
     if periods["observed"].count() < max(_FEWEST_PERIODS, len(periods) / 2):
         return None
-    axes = band_chart(periods.assign(trend=float("nan")), evidence.quantity)
-    if monitor.language == "ja":
-        # In digits, since a worker may have no Japanese font.
-        pattern = "%m/%d %H:%M" if monitor.grain == "hour" else "%m/%d"
-        axes.xaxis.set_major_formatter(DateFormatter(pattern))  # type: ignore[no-untyped-call]
-    file = io.BytesIO()
-    figure = axes.get_figure(root=True)
-    assert figure is not None
-    figure.savefig(file, format="png", dpi=200)
-    return file.getvalue()
+    # Japanese dates are in digits, since a worker may have no Japanese font.
+    named_months = monitor.language != "ja"
+    return draw_png(band_chart(periods.assign(trend=float("nan")), evidence.quantity, named_months))

@@ -17,8 +17,8 @@ from mihari.config.monitor import Monitor
 from mihari.core.groups import WHOLE
 from mihari.kinds.spec import series_name
 from mihari.reports.band_chart import DETAILED_PERIODS, band_chart
+from mihari.reports.drawing import draw_svg
 from mihari.reports.evidence import Evidence, SeriesEvidence, money_signals
-from mihari.reports.figures import inline_svg
 from mihari.reports.plan_panels import scanned_plan
 from mihari.reports.render import render_page
 
@@ -261,4 +261,4 @@ def _around(evidence: Evidence, time: str) -> Evidence:
 def _chart(evidence: Evidence, suffix: str = "") -> SeriesChart:
     quantity, _, periods = evidence
     span = " to ".join(dict.fromkeys(period(periods.index[end]) for end in (0, -1)))
-    return SeriesChart(evidence.title + suffix, span, inline_svg(band_chart(periods, quantity)))
+    return SeriesChart(evidence.title + suffix, span, draw_svg(band_chart(periods, quantity)))

@@ -36,18 +36,16 @@ def band_frame(baselines: Baselines, series: list[str]) -> pd.DataFrame:
     """Tabulate every signal of the given series for charts, with the regression line as `trend`."""
     listed = baselines.listed & np.isin(baselines.panel.series, series)[:, None]
     rows, periods = np.nonzero(listed)
+    signals, figures = zip(*chart_figures(baselines, listed), strict=True)
+    # Each cell comes once for each signal.
+    cell = np.tile(np.arange(len(rows)), len(signals))
     keys = {
-        "series": baselines.panel.series[rows],
-        "time": baselines.periods.labels[baselines.start + periods],
+        "series": pd.Index(baselines.panel.series)[rows[cell]],
+        "time": pd.Index(baselines.periods.labels)[baselines.start + periods[cell]],
+        "signal": pd.Index(signals).repeat(len(rows)),
     }
-    frames = [
-        pd.DataFrame(
-            {**keys, "signal": signal}
-            | dict(zip((*BAND_COLUMNS, "trend"), figures[:-1], strict=True))
-        )
-        for signal, figures in chart_figures(baselines, listed)
-    ]
-    return pd.concat(frames, ignore_index=True)
+    lines = dict(zip((*BAND_COLUMNS, "trend"), np.hstack(figures)[:-1], strict=True))
+    return pd.DataFrame(keys | lines)
 
 
 def chart_figures(baselines: Baselines, chosen: Bools) -> Iterator[tuple[str, Floats]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache, partial
+from math import sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from mihari.baseline.baselines import Baselines
 from mihari.baseline.holds import HELD, Cause
 from mihari.baseline.noise import amount_at, deviation
 from mihari.baseline.signal import BAND_DEVIATIONS, Baseline
-from mihari.core.arrays import Bools, Floats, Ints
+from mihari.core.arrays import Bools, Floats, Ints, kernel
 from mihari.core.text import Phrase, roughly
 from mihari.detectors.families import FamilyScores
 from mihari.kinds.spec import Condition, Departure, Explanation, Subject, find_quantity
@@ -163,25 +164,25 @@ class Describer:
         signal = baseline.signal
         row = subject.row
         run, amounts = self._known(name, subject, periods)
-        levels = self._usual_levels(name)[row, run] if alone else baseline.expected[row, run]
-        if np.isnan(levels).all():
+        first, count, amount, expected, exposure = _sum_run(
+            run=run,
+            amounts=amounts,
+            levels=(self._usual_levels(name) if alone else baseline.expected)[row],
+            scale=baseline.scale[row],
+            common_factor=baseline.common_factor[row],
+            offset=baseline.offset[row],
+            exposure=signal.exposure[row],
+            alone=alone,
+        )
+        if not count:
             return None
-        amounts = amounts[~np.isnan(levels)]
-        run = run[~np.isnan(levels)]
-        first = row, run[0]
+        cell = row, first
         if periods == 1 and not alone:
-            expected = float(baseline.expected[first])
-        else:
-            scale = baseline.scale[row, run] / (baseline.common_factor[row, run] if alone else 1)
-            own = (baseline.expected[first] - baseline.offset[first]) / baseline.scale[first]
-            level = self._usual_levels(name)[first] if alone else own
-            expected = float((level * scale + baseline.offset[row, run]).sum())
-        amount = float(amounts.sum())
+            expected = float(baseline.expected[cell])
         # Days of one run are not independent, so their dispersion shrinks less than n times.
-        dispersion = baseline.dispersion[first] / np.sqrt(len(run))
-        size = deviation(amount, expected, signal.unit[first], dispersion, signal.spec.is_count)
-        exposure = float(signal.exposure[row, run].sum())
-        noise = _noise(baseline, first, expected, len(run))
+        dispersion = baseline.dispersion[cell] / sqrt(count)
+        size = deviation(amount, expected, signal.unit[cell], dispersion, signal.spec.is_count)
+        noise = _noise(baseline, cell, expected, count)
         return Departure(periods, amount, expected, exposure, size, noise)
 
     def _known(self, name: str, subject: Subject, periods: int) -> tuple[Ints, Floats]:
@@ -294,6 +295,37 @@ def _joined(
         usual = subject.written(signal, roughly(was["expected"]))
         return subject.say(_PHRASES["usually"], first=summary, usual=usual)
     return subject.say(_PHRASES["also"], first=summary, second=was["summary"])
+
+
+@kernel
+def _sum_run(
+    run: Ints,
+    amounts: Floats,
+    levels: Floats,
+    scale: Floats,
+    common_factor: Floats,
+    offset: Floats,
+    exposure: Floats,
+    alone: bool,
+) -> tuple[int, int, float, float, float]:
+    """Total the periods of a run that have a level, against that of the first of them.
+
+    `levels` are usual levels if the series is judged `alone`, and else expected amounts. Return
+    the first period, their number, and their amount, expectation and exposure.
+    """
+    first = count = 0
+    level = amount = expected = exposed = 0.0
+    for at, t in enumerate(run):
+        if np.isnan(levels[t]):
+            continue
+        if not count:
+            first = t
+            level = levels[t] if alone else (levels[t] - offset[t]) / scale[t]
+        count += 1
+        amount += amounts[at]
+        expected += level * (scale[t] / common_factor[t] if alone else scale[t]) + offset[t]
+        exposed += exposure[t]
+    return first, count, amount, expected, exposed
 
 
 def _noise(baseline: Baseline, cell: tuple[int, int], expected: float, periods: float) -> float:

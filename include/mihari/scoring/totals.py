@@ -12,7 +12,7 @@ import pandas as pd
 from mihari.baseline.baselines import Baselines
 from mihari.baseline.signal import Baseline
 from mihari.config.monitor import Monitor
-from mihari.core.arrays import Bools, Floats, divide
+from mihari.core.arrays import Bools, Floats, divide, first_known
 from mihari.core.groups import belongs_to
 from mihari.kinds.spec import CostlyMove, Subject
 from mihari.scoring.findings import ONGOING, Describer, Window
@@ -139,7 +139,7 @@ def name_drivers(
 def expected_over(baseline: Baseline, levels: Floats, run: tuple[slice, slice]) -> Floats:
     """Give what each series' level at the start of a run expects in each period of it."""
     # A series that began within the run has the level of its first period.
-    level = pd.DataFrame(levels[run]).bfill(axis=1).to_numpy()[:, :1]
+    level = first_known(levels[run])[:, None]
     return np.asarray(level * baseline.scale[run] / baseline.common_factor[run])
 
 

@@ -23,6 +23,7 @@ def baseline(job: Job, batch: Batch) -> None:
     """Store a batch's baselines, and its bands if the job keeps those."""
     baselines = compute_baselines(job.monitor, job.workspace.batch_panel(batch), batch.days.first)
     job.workspace.put_baselines(batch, baselines)
+    job.on_baselines(baselines)
     if job.last_banded_day:
         if batch.days.first == job.days.first:
             first = _lead_in(job, baselines.periods.per_day, job.last_banded_day())

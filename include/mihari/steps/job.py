@@ -8,6 +8,7 @@ from typing import Self
 
 import pandas as pd
 
+from mihari.baseline.baselines import Baselines
 from mihari.baseline.batches import SeriesIndex
 from mihari.config.monitor import Monitor
 from mihari.config.planning import Budget
@@ -36,6 +37,8 @@ class Job:
     read_feedback: Callable[[], pd.DataFrame | None] = lambda: None
     # Gives the last day before the job's that has stored bands. None where bands are not stored.
     last_banded_day: Callable[[], date | None] | None = None
+    # Is shown each batch's baselines as soon as they are computed, in any thread.
+    on_baselines: Callable[[Baselines], None] = lambda baselines: None
     # Gives the budgets of the monitor's list too. Only `plan` calls it.
     read_budgets: Callable[[], list[Budget]] | None = None
     # Whether it looks ahead to budgets or stock. A drill's copies of series have neither.

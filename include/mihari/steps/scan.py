@@ -1,12 +1,13 @@
 """Scan: judge the rows of a file by the pipeline's steps, storing and sending nothing."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from datetime import date, timedelta
 
 import pandas as pd
 
 from mihari.alerts.health import Trouble
-from mihari.baseline.baselines import compute_baselines
+from mihari.baseline.baselines import Baselines, compute_baselines
 from mihari.baseline.batches import BlockPanels, SeriesIndex
 from mihari.config.monitor import Monitor
 from mihari.core.days import BLOCK_DAYS, DayRange
@@ -22,6 +23,8 @@ from mihari.steps.runner import Runner
 
 # Charts show at least this many days, however few were judged.
 _CHARTED_DAYS = 56
+# Up to so many series, keeping the bands of all is quicker than computing a few again.
+_MOST_KEPT_SERIES = 150
 
 
 class Scan:
@@ -32,10 +35,12 @@ class Scan:
         last: int | None = None,
         events: pd.DataFrame | None = None,
         extracted: date | None = None,
+        charted: bool = False,
     ) -> None:
         """Take raw rows. With `last`, only that many final periods are judged.
 
         `extracted` is the date on which the rows were saved. Without it, no day is still growing.
+        `charted` says that `bands` will be called, which is then quicker.
         """
         rows = kind_of(monitor.kind).reduce(chunks, monitor)
         self.index = SeriesIndex(monitor, rows, events)
@@ -48,6 +53,13 @@ class Scan:
         # What the health checks found, once the periods are judged.
         self.troubles: list[Trouble] = []
         self.job = Job.in_memory(self.index, DayRange(periods.dates[first], periods.days.last))
+        span = self.index.span
+        lead_in = span.last - timedelta(_CHARTED_DAYS)
+        self._charted_from = max(span.first, min(self.job.days.first, lead_in))
+        self._kept_bands: list[pd.DataFrame] = []
+        is_small = len(self.index.names) <= _MOST_KEPT_SERIES
+        if charted and is_small and self._charted_from == self.job.days.first:
+            self.job = replace(self.job, on_baselines=self._keep_bands)
 
     def verdicts(self, on_step: Callable[[str], None] = lambda step: None) -> pd.DataFrame:
         """Judge the periods, and return their verdicts and the totals', by series and time."""
@@ -69,11 +81,20 @@ class Scan:
         return rows[wanted].sort_values(["series", "time"], kind="stable")
 
     def bands(self, series: list[str]) -> pd.DataFrame:
-        """Compute the bands of a few series and totals for charts. All would not fit in memory."""
-        span = self.index.span
-        first = max(span.first, min(self.job.days.first, span.last - timedelta(_CHARTED_DAYS)))
+        """Return the bands of a few series and totals for charts, once the periods are judged."""
+        if not self._kept_bands:
+            return self._recompute_bands(series)
+        every = pd.concat(self._kept_bands)
+        return every[every["series"].isin(series)]
+
+    def _keep_bands(self, baselines: Baselines) -> None:
+        self._kept_bands.append(band_frame(baselines, list(baselines.panel.series)))
+
+    def _recompute_bands(self, series: list[str]) -> pd.DataFrame:
+        """Compute the bands of a few series again, where all would not have fitted in memory."""
+        first = self._charted_from
         frames = []
-        for block in DayRange(first, span.last).split(BLOCK_DAYS):
+        for block in DayRange(first, self.index.span.last).split(BLOCK_DAYS):
             panel = BlockPanels(self.index, block).build(self.index.among(series))
             baselines = compute_baselines(self.job.monitor, self._allow_for_lag(panel), block.first)
             frames.append(band_frame(baselines, series))

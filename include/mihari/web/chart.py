@@ -72,7 +72,7 @@ def _signals(
 
 def _signal(judged: list[str], evidence: Evidence, band: pd.DataFrame) -> dict[str, Any]:
     name = evidence.quantity
-    periods = agreeing_band(evidence.periods)
+    periods = evidence.periods.assign(**agreeing_band(evidence.periods))
     return {
         "name": name,
         "judged": judged,
