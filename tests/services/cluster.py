@@ -100,7 +100,7 @@ class Cluster:
     def running(cls, folder, monitors):
         """`monitors` maps names to a kind and families. Their DAGs are paused, and already due.
 
-        A monitor that names no family has all of them, and the combiner.
+        A monitor that names no family has the default settings.
         """
         with ExitStack() as stack:
             servers = [stack.enter_context(kind.running()) for kind in (PostgreSQL, Redis)]
@@ -128,10 +128,12 @@ class Cluster:
     def results(self):
         return open_results(self.settings)
 
+    def monitor(self, name):
+        return load_monitor(self.folder / f"control/include/monitors/{name}.yaml")
+
     def load(self, name, rows):
-        monitor = load_monitor(self.folder / f"control/include/monitors/{name}.yaml")
         with patch.dict(os.environ, AWS_ENDPOINT_URL=self.s3.url):
-            load_rows(monitor, rows, self.settings, self)
+            load_rows(self.monitor(name), rows, self.settings, self)
 
     def engine(self, connection):
         return sa.create_engine(self.warehouse)

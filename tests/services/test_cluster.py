@@ -1,5 +1,7 @@
 """A morning on the Celery cluster. Runs are dear, so the tests look at one sequence of them."""
 
+from datetime import UTC, datetime
+
 import pandas as pd
 import pytest
 
@@ -8,6 +10,7 @@ from mihari.core.days import DayRange
 from mihari.simulation.ads import simulate_ads
 from mihari.simulation.faults import Fault
 from mihari.simulation.mats import simulate_mats
+from mihari.steps.labels import import_labels
 from tests.services.cluster import WORKERS, YESTERDAY, ZONE, Cluster, ago, final
 from tests.support.servers import sql
 
@@ -63,10 +66,21 @@ def test_daily_runs_a_backfill_and_a_replay(cluster, slack, smtp):
 
 @pytest.mark.slow
 def test_the_default_families_and_the_combiner_judge_a_day(tmp_path, slack, smtp):
-    faults = [Fault("Brand search", "tracking_break", final(1))]
+    labelled = DayRange(ago(70), ago(68))
+    faults = [
+        Fault("Brand search", "tracking_break", final(1)),
+        Fault("Generic search", "cpc_spike", labelled),
+    ]
+    # Ads have a combiner only once there is a label.
+    labels = tmp_path / "labels.csv"
+    labels.write_text(
+        f"series,first,last,label\nGeneric search,{labelled.first},{labelled.last},real\n"
+    )
     with Cluster.running(tmp_path, {"ads": ("ads",)}) as cluster:
         cluster.connect(slack, smtp)
         cluster.load("ads", simulate_ads(final(230), 6, faults=faults).rows)
+        monitor = cluster.monitor("ads")
+        import_labels(monitor, cluster.settings, labels, author="aiko", now=datetime.now(UTC))
         cluster.unpause("ads")
         assert cluster.finished("ads") == ["success"]
         assert cluster.results.verdicts("ads")["missing_families"].isna().all()
