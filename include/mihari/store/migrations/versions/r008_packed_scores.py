@@ -36,9 +36,55 @@ FROM mihari_packed_scores AS p JOIN mihari_detector_slots AS d ON d.monitor = p.
 WHERE {_SCORE} IS NOT NULL OR {_FLAG}
 """
 
+# PostgreSQL ties views and grants to the table itself, where the others go by its name.
+_USERS_VIEWS_AND_GRANTS = """
+SELECT DISTINCT format(
+    'CREATE OR REPLACE VIEW %s %s AS %s',
+    v.oid::regclass, 'WITH (' || array_to_string(v.reloptions, ', ') || ')', pg_get_viewdef(v.oid)
+)
+FROM pg_depend AS d JOIN pg_rewrite AS r ON r.oid = d.objid JOIN pg_class AS v ON v.oid = r.ev_class
+WHERE d.classid = 'pg_rewrite'::regclass AND d.refobjid = 'mihari_scores'::regclass
+    AND v.relkind = 'v'
+UNION ALL
+SELECT 'GRANT SELECT ON mihari_scores TO '
+    || CASE WHEN g.grantee = 0 THEN 'PUBLIC' ELSE g.grantee::regrole::text END
+FROM pg_class AS t, aclexplode(t.relacl) AS g
+WHERE t.oid = 'mihari_scores'::regclass AND g.privilege_type = 'SELECT'
+"""
+
 
 def upgrade() -> None:
-    op.add_column("mihari_publications", sa.Column("fingerprint", Name(64)))
+    """Pack the scores. That can take long and MySQL undoes no DDL, so each step may be repeated."""
+    inspector = sa.inspect(op.get_bind())
+    if "fingerprint" not in (one["name"] for one in inspector.get_columns("mihari_publications")):
+        op.add_column("mihari_publications", sa.Column("fingerprint", Name(64)))
+    tables = inspector.get_table_names()
+    if "mihari_scores" in tables:
+        for name in {"mihari_detector_slots", "mihari_packed_scores"}.intersection(tables):
+            op.drop_table(name)
+        _create_tables()
+        op.execute(_NUMBER_DETECTORS)
+        op.execute(_PACK)
+        _replace_table_with_view()
+    elif "mihari_scores" not in inspector.get_view_names():
+        op.execute(_VIEW)
+
+
+def _replace_table_with_view() -> None:
+    connection = op.get_bind()
+    if connection.dialect.name != "postgresql":
+        op.drop_table("mihari_scores")
+        op.execute(_VIEW)
+        return
+    statements = connection.scalars(sa.text(_USERS_VIEWS_AND_GRANTS)).all()
+    op.rename_table("mihari_scores", "mihari_unpacked_scores")
+    op.execute(_VIEW)
+    for statement in statements:
+        connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
+    op.drop_table("mihari_unpacked_scores")
+
+
+def _create_tables() -> None:
     op.create_table(
         "mihari_detector_slots",
         sa.Column("monitor", Name(64), primary_key=True),
@@ -59,7 +105,3 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
         **_CHARSET,
     )
-    op.execute(_NUMBER_DETECTORS)
-    op.execute(_PACK)
-    op.drop_table("mihari_scores")
-    op.execute(_VIEW)
