@@ -61,6 +61,15 @@ def test_after_long_downtime_old_incidents_are_counted_and_not_announced(ads, sl
     assert ("Late" in text, "Old" in text) == (True, False)
 
 
+def test_what_a_restatement_brings_to_an_old_day_is_counted_once(ads, slack):
+    morning(ads, drawn("Brand", "."), 0)
+    morning(ads, drawn("Brand", "." * 50, 1), 50)
+    for today in (51, 52):
+        morning(ads, drawn("Brand", "..A" + "." * (today - 3), 1), today)
+    [text] = slack.texts
+    assert f"found 1 incident from {day(3)}" in text
+
+
 def test_a_day_that_waited_for_its_data_is_announced_however_old(ads, slack):
     morning(ads, drawn("Brand", "."), 0)
     empty = [fine("Brand", n, status="no_data", reason="data_missing") for n in range(1, 41)]

@@ -17,7 +17,7 @@ from mihari.steps.pipeline import training_tasks
 from mihari.steps.run import Run
 from mihari.store.results import read_day_counts
 from tests.support import histories as h
-from tests.support.deployment import Deployment, day
+from tests.support.deployment import Deployment, day, failing
 from tests.support.judging import UNLEARNED
 from tests.support.runs import run_tasks
 
@@ -50,7 +50,8 @@ def test_only_days_from_the_first_that_changed_are_judged_and_they_equal_a_repla
     fresh = Deployment(tmp_path / "fresh", "metrics")
     fresh.load(rows, until=20)
     fresh.backfill(11, 20, after=20)
-    pd.testing.assert_frame_equal(shop.verdicts(), fresh.verdicts())
+    # Ids count incidents in the order in which they were found.
+    pd.testing.assert_frame_equal(*(x.verdicts().drop(columns="incident") for x in (shop, fresh)))
     pd.testing.assert_frame_equal(shop.results.scores("shop"), fresh.results.scores("shop"))
 
 
@@ -74,6 +75,16 @@ def test_a_day_that_lacked_a_family_is_not_taken_for_unchanged(shop, monkeypatch
         assert list(shop.daily(19)) == ["statistical.detect"]
     shop.load(ROWS, until=20)
     assert first_day_judged(shop, 20) == day(19)
+
+
+@pytest.mark.parametrize("task", ["publish_scores", "isolation.detect"])
+def test_scores_that_a_run_failed_to_store_are_stored_by_the_next(shop, task):
+    with failing(task):
+        assert list(shop.backfill(8, 10, after=19)) == list(shop.daily(19)) == [task]
+    shop.load(ROWS, until=20)
+    assert first_day_judged(shop, 20) == day(8)
+    assert set(shop.results.scores("shop")["day"]) == {day(n) for n in range(8, 21)}
+    assert first_day_judged(shop, 20) == day(20)
 
 
 def test_days_whose_conversions_may_still_arrive_are_judged_again(tmp_path):

@@ -2,8 +2,10 @@
 
 import sqlite3
 import uuid
-from contextlib import closing
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime, time, timedelta
+from unittest.mock import patch
 
 import pandas as pd
 
@@ -11,6 +13,7 @@ from mihari.config.kinds import dimension_column, dimensions_among
 from mihari.config.monitor import Monitor
 from mihari.config.settings import Settings
 from mihari.core.days import DayRange
+from mihari.errors import UnavailableError
 from mihari.orchestration.connections import AirflowConnections
 from mihari.steps.run import Run
 from mihari.steps.runner import Runner
@@ -21,6 +24,21 @@ from tests.support.judging import BOUNDARY
 def day(n):
     """Day 0 is the first of a block, so days 0 to 27 share their models."""
     return BOUNDARY + timedelta(n)
+
+
+@contextmanager
+def failing(*task_ids):
+    """Make these tasks fail before they start, as if their worker had died each time."""
+    attempt = Runner._attempt
+
+    def die(*arguments):
+        raise UnavailableError("the worker died")
+
+    def attempt_or_die(runner, task, subject, lost):
+        attempt(runner, replace(task, function=die) if task.id in task_ids else task, subject, lost)
+
+    with patch.object(Runner, "_attempt", attempt_or_die):
+        yield
 
 
 class Deployment:

@@ -10,21 +10,20 @@ from mihari.core.days import DayRange
 from mihari.steps.run import Run
 from mihari.store.publications import Publication, PublicationLog
 from mihari.store.results import open_results
-from mihari.store.schema import day_counts, verdicts
+from mihari.store.schema import HAS_NO_ROWS, day_counts, verdicts
 
 log = logging.getLogger(__name__)
 
 # A longer gap is no outage, but something like a trial on an old export.
 MOST_MISSED_DAYS = 366
-# A day that lacked a family is judged again by every run up to the first age, and weekly up to the
-# second. One that lacked data is read again as often, and judged again if its rows have changed.
+# A day that lacked a family or its scores is judged again by every run up to the first age, and
+# weekly up to the second. One that lacked data is read as often, and judged if its rows changed.
 DAILY_RETRY_DAYS = 35
 WEEKLY_RETRY_DAYS = 92
 
 _DAY = timedelta(days=1)
 # Keeps a query's parameters within every database's limit.
 _MOST_SERIES = 500
-_HAS_NO_ROWS = verdicts.c.reason.in_(("stopped", "offline")) | (verdicts.c.status == "stopped")
 
 
 def days_to_judge(run: Run) -> DayRange:
@@ -40,11 +39,13 @@ def days_to_judge(run: Run) -> DayRange:
         with_data = _days_with_data(connection, run, oldest)
         lacking = day_counts.c.monitor == run.monitor.name, day_counts.c.missing_families != ""
         without_family = set(connection.scalars(select(day_counts.c.day).where(*lacking)))
+    unscored = {day for day, one in published.items() if one.lacks_scores}
     restated = run.days.last - timedelta(days=run.monitor.rejudge_days)
     starts = {
         "they may have been restated": next((day for day in published if day >= restated), None),
         "some were never judged": _first_gap(published, with_data, run),
         "some lacked a family": _first_due_again(published, without_family, run),
+        "some lack scores": _first_due_again(published, unscored, run),
     }
     first = min([run.days.first, *filter(None, starts.values())])
     starts["series that had no rows have some now"] = _first_reloaded(run, first - _DAY)
@@ -108,7 +109,7 @@ def _first_reloaded(run: Run, day: date) -> date | None:
     database = open_results(run.settings).database
     own = column.monitor == run.monitor.name
     with database.reading() as connection:
-        query = select(column.series).where(own, column.day == day, _HAS_NO_ROWS)
+        query = select(column.series).where(own, column.day == day, HAS_NO_ROWS)
         absent = set(connection.scalars(query))
     back = sorted(absent & _active_series(run, day)) if absent else []
     if not back:
@@ -119,7 +120,7 @@ def _first_reloaded(run: Run, day: date) -> date | None:
         column.series.in_(back[:_MOST_SERIES]),
         column.day.between(day - timedelta(days=WEEKLY_RETRY_DAYS), day),
         column.status != "no_data",
-        func.coalesce(_HAS_NO_ROWS, False).is_(False),
+        func.coalesce(HAS_NO_ROWS, False).is_(False),
     )
     with database.reading() as connection:
         last_seen: date = min(connection.scalars(query), default=day - _DAY)

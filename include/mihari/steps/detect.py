@@ -47,11 +47,17 @@ def wide_scores(job: Job) -> Iterator[pd.DataFrame]:
 
     A family that failed has no columns.
     """
-    for batch in (batch for block in job.blocks for batch in job.workspace.batches(block)):
+    for batch in _batches(job):
         found = (job.workspace.find_frame(_rows_file(batch, one)) for one in job.monitor.families)
         if frames := [frame for frame in found if frame is not None]:
             values = (frame.drop(columns=_KEYS, errors="ignore") for frame in frames[1:])
             yield pd.concat([frames[0], *values], axis="columns")
+
+
+def has_all_scores(job: Job) -> bool:
+    """Tell whether every family has scored every batch."""
+    families = job.monitor.families
+    return all(job.workspace.has(_rows_file(one, x)) for one in _batches(job) for x in families)
 
 
 def score_rows(job: Job) -> Iterator[pd.DataFrame]:
@@ -63,6 +69,10 @@ def score_rows(job: Job) -> Iterator[pd.DataFrame]:
             flag = wide[f"{family} {detector} flag"]
             rows = keys.assign(family=family, detector=detector, score=wide[column], flag=flag)
             yield rows[rows["score"].notna()]
+
+
+def _batches(job: Job) -> Iterator[Batch]:
+    return (batch for block in job.blocks for batch in job.workspace.batches(block))
 
 
 def _rows_file(batch: Batch, family: str) -> str:

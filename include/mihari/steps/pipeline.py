@@ -287,8 +287,8 @@ def publish(run: Run, now: datetime) -> None:
 def publish_scores(run: Run, now: datetime) -> None:
     """Stores every family's scores, once the last has finished. No alert waits for that.
 
-    **If it fails:** no verdict or message is affected. Check that the database is up and writable,
-    then clear this task.
+    **If it fails:** no verdict or message is affected. Check that the database is up and writable.
+    The next daily run judges these days again and stores theirs, or clear this task.
     """
     from mihari.steps.publish import publish_scores
 

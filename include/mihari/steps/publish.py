@@ -1,10 +1,10 @@
 """Publish: write a run's verdicts, and later its scores, to the results store."""
 
 import logging
-from datetime import datetime
+from datetime import date, datetime
 
 from mihari.core.groups import WHOLE
-from mihari.steps.detect import wide_scores
+from mihari.steps.detect import has_all_scores, wide_scores
 from mihari.steps.explain import stored_explanations
 from mihari.steps.notify import notify_labels_away
 from mihari.steps.restatement import mark_judged
@@ -22,7 +22,6 @@ def publish(run: Run, now: datetime) -> None:
     results = open_results(run.settings)
     # A day that lacked a family would come out otherwise the next time.
     lacking = set(verdicts.loc[verdicts["missing_families"].notna(), "day"])
-    noted = run.job.workspace.find_json(FINGERPRINTS) or {}
     results.replace(
         run.monitor.name,
         run.days,
@@ -30,7 +29,7 @@ def publish(run: Run, now: datetime) -> None:
         bands=run.job.frames("baseline", "bands"),
         run=run.id,
         occasion=run.occasion(now),
-        fingerprints={day: noted[str(day)] for day in set(run.days) - lacking if str(day) in noted},
+        fingerprints={day: x for day, x in _fingerprints(run).items() if day not in lacking},
         causes=explained.parts if explained else None,
     )
     own = verdicts.loc[~verdicts["series"].str.startswith(WHOLE), "alert"]
@@ -42,7 +41,15 @@ def publish(run: Run, now: datetime) -> None:
 
 
 def publish_scores(run: Run) -> None:
-    """Replace every family's scores of the run's days."""
+    """Replace every family's scores of the run's days. Days that lack any are judged again."""
     results = open_results(run.settings)
     results.replace_scores(run.monitor.name, run.days, wide_scores(run.job))
     log.info("Wrote the scores for %s to %s", run.days, results.database)
+    if has_all_scores(run.job):
+        results.mark_scored(run.monitor.name, _fingerprints(run))
+
+
+def _fingerprints(run: Run) -> dict[date, str]:
+    """Return each day's fingerprint, which is empty where `extract` noted none."""
+    noted = run.job.workspace.find_json(FINGERPRINTS) or {}
+    return {day: noted.get(str(day), "") for day in run.days}

@@ -17,6 +17,8 @@ from mihari.store.schema import cursors, day_counts, publications
 
 # A day that was there to be judged for longer than this is not announced any more.
 OWED_DAYS = 28
+# Precedes a day's fingerprint until its scores are stored too, so that it matches no other.
+_UNSCORED = "unscored "
 
 
 class Publication(NamedTuple):
@@ -36,6 +38,10 @@ class Publication(NamedTuple):
     # Of all that its verdicts rest on. Without one, a daily run cannot take it for unchanged.
     fingerprint: str | None = None
 
+    @property
+    def lacks_scores(self) -> bool:
+        return (self.fingerprint or "").startswith(_UNSCORED)
+
 
 @dataclass(frozen=True)
 class Occasion:
@@ -50,15 +56,15 @@ class Occasion:
     def owes(self, day: date, before: Publication | None, watched: bool) -> bool:
         """Tell whether a day's findings are owed. It is `watched` if it follows a day that was."""
         age = (self.today - day).days
-        if before and before.incomplete:
-            return watched or (self.live and age <= OWED_DAYS)
         if self.live:
-            return age <= OWED_DAYS or (watched and before is None)
+            return watched or age <= OWED_DAYS
+        if before and before.incomplete:
+            return watched
         return watched and age <= (self.recent_days if before else OWED_DAYS)
 
     def is_overdue(self, day: date, before: Publication | None) -> bool:
-        """Tell whether a day could have been judged long ago. One that lacked data could not."""
-        return before is None and (self.today - day).days > OWED_DAYS
+        """Tell whether a day is too old to announce. One that waited for its data never is."""
+        return not (before and before.incomplete) and (self.today - day).days > OWED_DAYS
 
 
 def incomplete_days(days: DayRange, verdicts: pd.DataFrame) -> set[date]:
@@ -105,15 +111,19 @@ class PublicationLog:
         occasion: Occasion | None,
         fingerprints: Mapping[date, str],
     ) -> None:
-        """Enter days that were just written. Without an occasion, nothing is owed for them."""
+        """Enter days that were just written. Without an occasion, nothing is owed for them.
+
+        Those with a fingerprint, even an empty one, lack their scores until `mark_scored`.
+        """
         known = self.since(days.first)
         owed = select(func.min(publications.c.day)).where(publications.c.owed_serial.is_not(None))
         watched_from = self.connection.scalar(owed.where(self._own)) or date.max
         entries = []
         for serial, day in enumerate(days, self._last_serial() + 1):
             before = known.get(day)
+            fingerprint = _UNSCORED + fingerprints[day] if day in fingerprints else None
             one = (before or Publication(day))._replace(
-                serial=serial, incomplete=day in incomplete, fingerprint=fingerprints.get(day)
+                serial=serial, incomplete=day in incomplete, fingerprint=fingerprint
             )
             if occasion:
                 one = one._replace(published_on=occasion.today)
@@ -135,6 +145,13 @@ class PublicationLog:
         for serial, day in enumerate(sorted(days), self._last_serial() + 1):
             this = publications.update().where(self._own, publications.c.day == day)
             self.connection.execute(this.values(serial=serial))
+
+    def mark_scored(self, fingerprints: Mapping[date, str]) -> None:
+        """Note that all scores are stored, of the days that were last published with these."""
+        for day, fingerprint in fingerprints.items():
+            this = publications.c.day == day, publications.c.fingerprint == _UNSCORED + fingerprint
+            update = publications.update().where(self._own, *this)
+            self.connection.execute(update.values(fingerprint=fingerprint or None))
 
     def _last_serial(self) -> int:
         return self.connection.scalar(select(func.max(publications.c.serial)).where(self._own)) or 0

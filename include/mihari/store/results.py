@@ -71,6 +71,11 @@ class Results:
         with self.database.writing(f"scores of {monitor}") as connection:
             replace_scores(connection, monitor, days, scores)
 
+    def mark_scored(self, monitor: str, fingerprints: Mapping[date, str]) -> None:
+        """Let daily runs skip these days for as long as their fingerprints stay the same."""
+        with self.database.writing(f"results of {monitor}") as connection:
+            PublicationLog(connection, monitor).mark_scored(fingerprints)
+
     def verdicts(self, monitor: str, days: DayRange | None = None) -> pd.DataFrame:
         """Read the verdicts, ordered by series, then time."""
         return self._read(schema.verdicts, monitor, days)

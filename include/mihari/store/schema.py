@@ -468,6 +468,11 @@ def next_id(connection: Connection, table: Table, monitor: str) -> int:
     return max(int(last or 0), 0) + 1
 
 
+# The reasons that a series has when it has no rows while others do, and the verdicts that say so.
+ABSENCES = ("stopped", "offline")
+HAS_NO_ROWS = verdicts.c.reason.in_(ABSENCES) | (verdicts.c.status == "stopped")
+
+
 def has_finding(table: Table) -> ColumnElement[bool]:
     """Select the verdicts that alert, or carry on a costly move that did."""
     return table.c.alert | (table.c.status == "ongoing")
