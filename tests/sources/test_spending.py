@@ -38,7 +38,8 @@ def daily(url, home, day=DAY):
 
 
 def scans(sent):
-    return [dates_in(values) for text, values in sent if "FROM ads" in text and "false" not in text]
+    reads = (one for one in sent if "FROM ads" in one[0] and "count(" not in one[0])
+    return [dates_in(values) for text, values in reads if "false" not in text]
 
 
 def names(run):
@@ -52,6 +53,7 @@ def test_only_a_monitors_first_run_looks_at_its_whole_history(url, tmp_path):
     with recorded() as sent:
         extract(daily(url, tmp_path, DAY - timedelta(1)))
     assert scans(sent)
+    assert [dates_in(values) for text, values in sent if "count(" in text] == [[date(1990, 1, 1)]]
     # Besides the recent weeks, up to two older blocks are checked for a restatement.
     older = {tuple(days) for days in scans(sent) if days[0] <= DAY - timedelta(45)}
     assert len(older) <= 2

@@ -13,6 +13,7 @@ import pytest
 
 from mihari.config.monitor import Monitor
 from mihari.config.settings import Settings
+from mihari.config.source import Source
 from mihari.core.days import DayRange
 from mihari.orchestration.connections import AirflowConnections
 from mihari.steps.run import Run
@@ -22,6 +23,7 @@ from mihari.store.objects import open_objects
 from mihari.store.results import open_results, read_day_counts
 from tests.support import histories as h
 from tests.support.judging import LAST, UNLEARNED, day
+from tests.support.servers import sql
 
 NAMES = ["Alpha", "Bravo", "Charlie", "Delta", "Echo", "Foxtrot"]
 # So many days end before any model has enough to learn from.
@@ -145,6 +147,21 @@ def test_a_mat_that_writes_1970_stops_no_other(tmp_path, slack):
     assert set(shop.verdicts()["status"]) == {"ok"}
 
 
+def test_rows_of_1970_or_of_no_time_are_told_from_a_column_of_dates_too(tmp_path, slack):
+    url = f"duckdb:///{tmp_path / 'typed.duckdb'}"
+    shop = Shop(tmp_path, slack)
+    shop.monitor = shop.monitor.model_copy(update={"source": Source(url=url, table="facts")})
+    account(SHORT).rename(columns={"time": "date", "series": "campaign"}).to_csv(
+        rows := tmp_path / "rows.csv", index=False
+    )
+    sql(url, f"create table facts as from '{rows}'")
+    sql(url, "insert into facts (date, campaign) values ('1970-01-01', 'Echo'), (null, 'Alpha')")
+    [text] = shop.run(1)
+    assert all(words in text for words in ("set aside (2)", "'date'", "Alpha", "Echo"))
+    assert shop.run() == []
+    assert set(shop.verdicts()["status"]) == {"ok"}
+
+
 def test_a_column_that_is_null_for_a_day_holds_only_its_signals(shop):
     rows = account()
     today = rows["time"] == day(0)
@@ -245,6 +262,27 @@ def test_one_campaign_in_a_new_currency_holds_only_its_money(shop):
     assert set(verdicts["status"]) == {"ok"}
 
 
+def test_a_whole_account_in_a_dearer_currency_is_not_taken_for_a_part_load(shop):
+    rows = account().assign(currency="JPY")
+    rows.loc[rows["time"] == day(0), ["currency", "cost"]] = "USD", 260
+    shop.load(rows)
+    [text] = shop.run()
+    assert "currency" in text
+    assert set(shop.verdicts()["held"]) == {"held_currency"}
+
+
+def test_a_history_that_is_loaded_twice_is_told_once(tmp_path, slack):
+    shop = Shop(tmp_path, slack)
+    rows = account(SHORT)
+    shop.load(rows)
+    shop.run(2)
+    shop.load(pd.concat([rows, rows]))
+    [text] = shop.run(1)
+    assert "history loaded twice" in text
+    shop.load(rows)
+    assert shop.run() == []
+
+
 def test_a_nul_in_a_name_is_stored_as_its_sign(shop):
     shop.load(account().replace("Echo", "Ec\0ho"))
     [text] = shop.run()
@@ -313,6 +351,19 @@ def test_an_alert_is_not_withdrawn_while_its_day_is_held(shop):
     shop.load(pd.concat([rows, rows[rows["time"] == day(2)]]))
     [text] = shop.run(1)
     assert "loaded twice" in text
+    shop.load(rows)
+    [text] = shop.run()
+    assert "back to normal" in text
+    assert "finding" not in text
+
+
+def test_an_alert_is_not_withdrawn_when_a_failed_reload_takes_its_rows(shop):
+    rows = account()
+    rows = scaled(rows, (rows["time"] == day(2)) & (rows["series"] == "Echo"), 5)
+    shop.load(rows)
+    assert "Overspend" in shop.run(2)[0]
+    shop.load(rows[(rows["time"] < day(5)) | (rows["series"] != "Echo")])
+    assert not any("Overspend" in text for text in shop.run(1))
     shop.load(rows)
     [text] = shop.run()
     assert "back to normal" in text

@@ -58,6 +58,7 @@ def test_situation_6_a_day_cut_short_for_every_series_is_left_for_the_next_run(l
     arrival = looked(account(NAMES, cost=18_000))
     assert not arrival.final
     assert "of their usual cost" in arrival.complaint("en")
+    assert sorted(arrival.detail.rpartition(": ")[2].split(", ")) == list(NAMES)
     assert str(arrival.judged(final_days(1))) == str(LAST - timedelta(1))
 
 

@@ -83,6 +83,18 @@ def test_dates_stored_as_text_in_several_ways_are_all_found(warehouse, read):
     assert listed(read(march(9, 11), table="ads")) == [(9, "A", 1), (10, "A", 2), (11, "A", 3)]
 
 
+@pytest.mark.parametrize("column", ["instant", "clock", "date"])
+def test_rows_that_lie_on_no_day_are_counted_by_series(warehouse, tmp_path, column):
+    clock = "" if column == "date" else " 12:00:00"
+    days = {"A": "2026-03-09", "B": "1970-01-02"}
+    rows = [*((name, days[name] + clock, 5) for name in "ABB"), ("C", None, 5)]
+    warehouse.create("metrics", {"series": "text", "timestamp": column, "value": "float"}, rows)
+    monitor = watch("metrics", connection="warehouse", table=warehouse.name("metrics"))
+    source = CachedSource(monitor, Settings.at(tmp_path), CONNECTIONS, None)
+    assert len(pd.concat(source.chunks(march(9, 9)))) == 1
+    assert source.count_undated(march(9, 9)).unplaced == {"B": 2, "C": 1}
+
+
 def test_one_series_can_be_asked_for(warehouse, tmp_path):
     columns = {"mat_id": "text", "measured_at": "clock", "weight_g": "float"}
     warehouse.create("mats", columns, [(mat, "2026-03-09 12:00:00", 5) for mat in "AB"])
@@ -119,7 +131,7 @@ def test_check_shows_statements_that_the_warehouse_accepts(warehouse, tmp_path):
         monitor, date(2026, 3, 21), Settings.at(tmp_path), CONNECTIONS
     ).splitlines()
     assert "20 rows of 1 series" in summary
-    assert [len(warehouse.sql(line.partition(": ")[2])) for line in lines] == [5, 2, 21, 2]
+    assert [len(warehouse.sql(line.partition(": ")[2])) for line in lines] == [5, 2, 21, 0, 2]
 
 
 def test_a_missing_table_gives_its_cause_and_is_not_retried(warehouse, read):

@@ -83,6 +83,13 @@ _UNPLACED = Phrase(
     "The first: {fault}",
     "日時か系列が正しくない行（{n}行）を除外し、ほかを判定しました。最初の行：{fault}",
 )
+_DOUBLED = Phrase("history loaded twice", "履歴が二重に取り込まれました")
+_DOUBLED_NOTE = Phrase(
+    "Earlier days now have twice the rows and twice the figures that they had. Delete the copies. "
+    "Until then, baselines are doubled too, and a day that is loaded once looks like a fall.",
+    "過去の日の行数と数値が、以前の2倍になっています。重複を削除してください。"
+    "それまでは予測値が2倍になり、1回だけ取り込まれた日は減少したように見えます。",
+)
 _NUL = Phrase(
     "A NUL character cannot be stored, so it is written as {sign} in these names: {names}.",
     "NUL 文字は保存できないため、次の名前では {sign} と表記します：{names}。",
@@ -175,6 +182,12 @@ def describe_unplaced(monitor: Monitor, counts: Counter[str], fault: str) -> Ite
             headline=_SET_ASIDE.say(monitor.language),
             notes=(note, f"{names}.") if names else (note,),
         )
+
+
+def describe_doubled_history(monitor: Monitor, day: date) -> Trouble:
+    """Describe a second load of every day, which the run for `day` has noticed."""
+    note = _DOUBLED_NOTE.say(monitor.language)
+    return Trouble(day, ("doubled history",), _DOUBLED.say(monitor.language), (note,))
 
 
 def describe_mended_names(monitor: Monitor, series: Iterable[str]) -> Iterator[Trouble]:

@@ -13,6 +13,7 @@ from mihari.alerts.updates import Situation, Update
 from mihari.config.labels import FAULTS
 from mihari.config.monitor import Monitor
 from mihari.core.days import RECENT_DAYS, DayRange
+from mihari.core.groups import is_total
 from mihari.incidents.alert import Alert, instant
 from mihari.incidents.incident import Incident
 from mihari.incidents.returns import LEVEL_MEMORY_DAYS, find_returns
@@ -25,6 +26,7 @@ from mihari.store.deliveries import (
     NotificationState,
     alerts_on,
     gaps_on,
+    has_no_rows,
     was_held,
 )
 from mihari.store.incident_sync import figures_of, settled_incidents
@@ -211,6 +213,8 @@ class PendingNotifications:
         incident = ending.incident
         if ending.topic != "resolved" and (self._is_incomplete or self._lacks_data(ending)):
             return True
+        if ending.topic == "withdrawn" and self._lost_its_rows(incident):
+            return True
         day = incident.ended_day or incident.last_day
         return any(
             one.covers(incident.series, day, incident.name, incident.groups)
@@ -224,6 +228,21 @@ class PendingNotifications:
         return any(
             was_held(self.connection, self._monitor, incident.series, DayRange(day, day))
             for day in {*told, incident.last_day}
+        )
+
+    def _lost_its_rows(self, incident: Incident) -> bool:
+        """Tell whether the rows behind a withdrawn incident are gone, as after a failed reload.
+
+        Those of a total are the rows of any series that was withdrawn with it.
+        """
+        days = DayRange(incident.first_day, incident.last_day)
+        withdrawn = [one for one in self._incidents if one.state == "withdrawn"]
+        return any(
+            has_no_rows(self.connection, self._monitor, one.series, days)
+            for one in (withdrawn if is_total(incident.series) else [incident])
+            if one.reason not in schema.ABSENCES
+            and one.first_day <= days.last
+            and days.first <= one.last_day
         )
 
     def _since(self, days: int) -> date:

@@ -100,9 +100,9 @@ _PHRASES = {
     "see log": ("see the task's log", "タスクのログを確認してください"),
     "data_missing note": (
         "No series reported on {days}, so nothing was judged. "
-        "Check the job that loads the source, then run the day again.",
+        "Check the job that loads the source. The next run judges what has come by then.",
         "{days} はどの系列にもデータがなく、判定していません。"
-        "データを取り込むジョブを確認してから、その日を再実行してください。",
+        "データを取り込むジョブを確認してください。届いた分は次回の実行で判定します。",
     ),
     "missing_family note": (
         "Judged without these detector families, which failed: {names}. "

@@ -29,6 +29,7 @@ from mihari.sources.columns import MissingColumnError
 from mihari.sources.dimensions import find_dimensions
 from mihari.sources.drops import export_of, local_files
 from mihari.sources.files import open_file
+from mihari.sources.limits import EARLIEST
 from mihari.sources.loaders.copies import latest_copies
 from mihari.sources.names import constant, first_names
 from mihari.sources.sheet import Sheet
@@ -130,6 +131,18 @@ def read_segments(
             sheets = stack.enter_context(_open_files(monitor, only, layout))
         if _dimensions(sheets, layout):
             yield from _read(_cleaners(sheets, monitor), days, Tally(lenient=True), names)
+
+
+def tally_undated(
+    monitor: Monitor, days: DayRange, settings: Settings, connections: Connections, survey: Survey
+) -> Tally:
+    """Count a table's rows whose time is null or far too early, which no bounded statement sees."""
+    place = monitor.source, monitor.layout, days, settings, connections
+    with _naming(monitor), open_sql(*place, survey=survey, glance=True) as reader:
+        counts = reader.count_undated()
+        column = f"{reader.sheet.name}, column {reader.columns.title(monitor.layout.time)}"
+    fault = f"{column}: is null or before {EARLIEST.year}; correct it"
+    return Tally(lenient=True, unplaced=counts, first_unplaced=fault)
 
 
 def file_dimensions(path: Path, layout: Layout, reading: Reading) -> list[str]:

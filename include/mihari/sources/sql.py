@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -33,7 +34,13 @@ from mihari.sources.loaders import TRANSFER_TABLE, find_loader
 from mihari.sources.query_text import as_subquery
 from mihari.sources.sheet import CHUNK_ROWS, Chunk, Sheet
 from mihari.sources.survey import Survey, TimeForm
-from mihari.sources.time_filter import TimeFilter, sampled_filter, temporal_type, typed_filter
+from mihari.sources.time_filter import (
+    TimeFilter,
+    sampled_filter,
+    temporal_type,
+    typed_filter,
+    undated_filter,
+)
 from mihari.sources.times import with_margin
 
 _PARAMETERS = ("start", "end")
@@ -162,6 +169,30 @@ class SqlReader:
         if bound.unlike is None:
             return [earliest]
         return [earliest.where(~bound.unlike), every.where(bound.unlike)]
+
+    def select_undated(self) -> sa.Select[Any] | None:
+        """Build the statement that counts by series the rows that no reading of days would fetch.
+
+        A loader dates every row, so its table needs none.
+        """
+        form = self.survey.time
+        if form is None or self.columns.loader or self._filter(self._days) is None:
+            return None
+        layout = self.columns.layout
+        named = self.columns.positions(layout.series) or self.columns.positions(layout.series_id)
+        keys = list(map(self._column, named))
+        undated = undated_filter(self._column(self._header.index(form.column)), form.temporal)
+        select = sa.select(*keys, sa.func.count()).select_from(self._rows)
+        return select.where(undated).group_by(*keys)
+
+    def count_undated(self) -> Counter[str]:
+        """Count those rows by their series' name, which may be empty."""
+        counts: Counter[str] = Counter()
+        if (select := self.select_undated()) is not None:
+            with self._connection.execute(select, _dates(self._days)) as result:
+                for *key, count in result if result.returns_rows else ():
+                    counts[" / ".join(str(one) for one in key if one is not None)] += count
+        return +counts
 
     def firsts(self, days: DayRange | None = None) -> Iterator[Chunk]:
         """Fetch the first time of each id and name, in `days` or in those not yet surveyed."""

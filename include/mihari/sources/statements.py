@@ -18,6 +18,8 @@ def describe_statements(reader: SqlReader, days: DayRange) -> Iterator[str]:
     yield f"Each look while waiting: {reader.as_sql(reader.select_rows(positions, around), around)}"
     for select in [*reader.select_firsts(days), reader.select_rows(positions, days)]:
         yield f"To read {len(days)} days: {reader.as_sql(select, days)}"
+    if (undated := reader.select_undated()) is not None:
+        yield f"Each day, to count rows without a time: {reader.as_sql(undated, days)}"
     ever = Survey().days_to_search(days)
     for select in reader.select_firsts(ever):
         yield f"Once, to name each id: {reader.as_sql(select, ever)}"

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from mihari.core.days import DayRange
+from mihari.sources.limits import EARLIEST
 from mihari.sources.times import bounds, with_margin
 
 Filter = sa.ColumnElement[bool]
@@ -61,12 +62,20 @@ class TimeFilter:
 
 def typed_filter(column: sa.ColumnClause[Any], temporal: Temporal, days: DayRange) -> TimeFilter:
     """Bound a column of dates or timestamps."""
+    start, end = (_literal(day, temporal) for day in with_margin(days))
+    return TimeFilter((column >= start) & (column < end))
+
+
+def undated_filter(column: sa.ColumnClause[Any], temporal: Temporal | None) -> Filter:
+    """Select the rows that no bound on days takes: without a time, or with one like 1970."""
+    missing = column.is_(None)
+    return missing | (column < _literal(EARLIEST, temporal)) if temporal else missing
+
+
+def _literal(day: date, temporal: Temporal) -> sa.BindParameter[Any]:
     if temporal == "date":
-        start, end = (sa.literal(day, sa.Date) for day in with_margin(days))
-        return TimeFilter((column >= start) & (column < end))
-    midnights = (datetime.combine(day, time(), UTC) for day in with_margin(days))
-    since, until = (sa.literal(moment, sa.TIMESTAMP(timezone=True)) for moment in midnights)
-    return TimeFilter((column >= since) & (column < until))
+        return sa.literal(day, sa.Date)
+    return sa.literal(datetime.combine(day, time(), UTC), sa.TIMESTAMP(timezone=True))
 
 
 def sampled_filter(

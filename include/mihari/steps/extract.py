@@ -10,7 +10,13 @@ from typing import cast
 
 import pandas as pd
 
-from mihari.alerts.health import Trouble, describe_holds, describe_mended_names, without_repeats
+from mihari.alerts.health import (
+    Trouble,
+    describe_doubled_history,
+    describe_holds,
+    describe_mended_names,
+    without_repeats,
+)
 from mihari.baseline.batches import TOTALS_BATCH, Batch, BlockPanels, SeriesIndex, days_needed
 from mihari.baseline.calendar import public_holidays
 from mihari.core.days import DayRange
@@ -54,6 +60,8 @@ def extract(run: Run) -> Run:
     if run.daily:
         run = run.narrowed(changed_days(run, fingerprints, state.stale_from))
     troubles = extract_panels(run.job, partial(_allow, lags, run.extracted), state.lost_columns)
+    if state.doubled_on == run.days.last:
+        troubles.append(describe_doubled_history(monitor, run.days.last))
     store_troubles(run, troubles)
     run.job.workspace.put_json(FINGERPRINTS, {str(day): x for day, x in fingerprints.items()})
     if monitor.layout.intraday:

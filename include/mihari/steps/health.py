@@ -1,6 +1,7 @@
 """Data health: keep what `extract` found wrong with the source, and tell the team."""
 
 import logging
+from collections import Counter
 from datetime import datetime
 
 from pydantic import TypeAdapter
@@ -19,8 +20,12 @@ _TROUBLES = TypeAdapter(list[Trouble])
 
 def store_troubles(run: Run, troubles: list[Trouble]) -> None:
     """Store what the checks found, with the rows that the run's readings could not place."""
-    worst = max(run.source.tallies, key=lambda tally: tally.unplaced.total())
-    found = [*troubles, *describe_unplaced(run.monitor, worst.unplaced, worst.first_unplaced)]
+    tallies = [max(run.source.tallies, key=lambda tally: tally.unplaced.total())]
+    if run.daily and (undated := run.source.count_undated(run.days)):
+        tallies.append(undated)
+    counts = sum((tally.unplaced for tally in tallies), Counter[str]())
+    fault = next((tally.first_unplaced for tally in tallies if tally.unplaced), "")
+    found = [*troubles, *describe_unplaced(run.monitor, counts, fault)]
     run.job.workspace.put_json(_FILE, _TROUBLES.dump_python(found, mode="json"))
     if not found:
         run.mark_idle("data_health", "Nothing was held back")

@@ -24,6 +24,7 @@ from mihari.store.source_state import (
     compute_checksums,
     filled_columns,
     fingerprint,
+    is_doubled,
 )
 from mihari.training.training_set import training_days
 
@@ -36,6 +37,7 @@ _TURNS = 7
 _LATE_TOLERANCE = 0.1
 # A column is lost when it is gone from so many days, most of which had it.
 _LOST_DAYS = 7
+_NEARLY_ALL = 0.9
 
 Checksums = dict[date, Checksum]
 
@@ -63,6 +65,7 @@ def check_history(run: Run) -> SourceState:
             if run.daily:
                 readings = [_checksums(run, _history(run))]
                 first = min([first, *_changed_days(run, state, readings[0])])
+        _note_doubling(run, state, readings[-1])
         _model_store(run).forget(learned_from=first)
         state.stale_from = min(first, state.stale_from or first)
     _note_mended_days(run, state, readings[-1], incomplete)
@@ -184,6 +187,14 @@ def _note_lost_columns(run: Run, state: SourceState, reading: Checksums) -> None
             state.lost_columns.setdefault(name, run.days.last)
     for name in filled_columns(reading[loaded[-1]]) if loaded else ():
         state.lost_columns.pop(name, None)
+
+
+def _note_doubling(run: Run, state: SourceState, reading: Checksums) -> None:
+    """Note a second load of the whole history. No day stands out then, so none can be held."""
+    shared = [day for day, checksum in reading.items() if checksum and state.checksums.get(day)]
+    doubled = sum(is_doubled(state.checksums[day], reading[day]) for day in shared)
+    if kind_of(run.monitor.kind).adds_rows(run.monitor) and doubled > _NEARLY_ALL * len(shared):
+        state.doubled_on = run.days.last
 
 
 def _model_store(run: Run) -> DatabaseModelStore:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mihari.alerts.health import list_names
+from mihari.baseline.batches import stable_hash
 from mihari.baseline.completeness import HISTORY_DAYS, Completeness, filled_share
 from mihari.baseline.holds import Cause
 from mihari.baseline.listed_events import with_events
@@ -79,12 +80,12 @@ _ABSENT = Phrase(
 )
 _LOW_COST = Phrase(
     "most series have at most {percent}% of their usual cost, so either the load is unfinished "
-    "or spending fell",
-    "多くの系列で費用が通常の{percent}%以下です。取り込みが未完了か、支出が減っています",
+    "or spending fell: {names}",
+    "多くの系列で費用が通常の{percent}%以下です。取り込みが未完了か、支出が減っています：{names}",
 )
 _FEW_HOURS = Phrase(
-    "most series have rows for at most {percent}% of their usual hours",
-    "多くの系列で、行のある時間帯が通常の{percent}%以下です",
+    "most series have rows for at most {percent}% of their usual hours: {names}",
+    "多くの系列で、行のある時間帯が通常の{percent}%以下です：{names}",
 )
 
 
@@ -182,21 +183,32 @@ def _shortfall(monitor: Monitor, panel: Panel, completeness: Completeness, at: i
     # Rows that say zero are an answer, and so is a second day at the same low level.
     if not 0 < share < (_NEARLY_ALL_COST if dated else _NEARLY_ALL_HOURS) * np.fmin(before, 1):
         return None
+    # Sums in another currency say nothing of the load, and the health checks will name that cause.
+    changed = np.abs(np.diff(panel.values["unit"])[:, at - 1]) > 0
+    if 2 * changed.sum() > panel.reported[:, at].sum():
+        return None
+    amount = np.nan_to_num(panel.values["amount"])
+    fell = completeness.due[:, at] & (amount[:, at] < amount[:, at - 7 : at].max(axis=1))
+    names = _largest(monitor, panel, fell, at)
     phrase = _LOW_COST if dated else _FEW_HOURS
-    return phrase.say(monitor.language, percent=math.ceil(100 * share))
+    return phrase.say(monitor.language, percent=math.ceil(100 * share), names=names)
 
 
 def _daily_loads(run: Run, days: DayRange) -> Panel:
-    """Read each series' rows a day, and its amount: an ad's cost, or the hours the rows reach."""
+    """Read each series' rows a day, and its amount: an ad's cost, or the hours the rows reach.
+
+    Its unit is a number that stands for the currency, if the source names one.
+    """
     monitor = run.monitor
     periods = Periods(days, monitor.timezone)
     loads = _read_loads(run, days)
-    names = ("rows", "amount")
+    names = ("rows", "amount", "unit")
     if loads.empty:
         nothing = np.zeros((0, len(periods)))
         return Panel(np.array([], object), periods, nothing > 0, dict.fromkeys(names, nothing))
     cells = CellIndex.from_rows(loads, periods)
-    values = {name: cells.total(loads[name].to_numpy(float)) for name in names}
+    figures = loads.reindex(columns=list(names))
+    values = {name: cells.total(figures[name].to_numpy(float)) for name in names}
     return Panel(cells.series, periods, cells.count() > 0, values)
 
 
@@ -217,7 +229,7 @@ def _read_loads(run: Run, days: DayRange) -> pd.DataFrame:
 
 
 def _summed(chunks: Iterable[pd.DataFrame], monitor: Monitor) -> pd.DataFrame:
-    how = {"rows": "sum", "amount": "sum" if monitor.layout.dated else "max"}
+    how = {"rows": "sum", "amount": "sum" if monitor.layout.dated else "max", "unit": "max"}
 
     def by_day(loads: pd.DataFrame) -> pd.DataFrame:
         return loads.groupby(["series", "time"], observed=True, as_index=False).agg(how)
@@ -227,11 +239,16 @@ def _summed(chunks: Iterable[pd.DataFrame], monitor: Monitor) -> pd.DataFrame:
 
 
 def _loads(rows: pd.DataFrame, monitor: Monitor) -> pd.DataFrame:
+    rows = rows.assign(unit=rows["currency"].map(_number_of) if "currency" in rows else np.nan)
     if monitor.layout.dated:
         # For a kind that has no cost, only which series have rows can tell.
-        return rows.assign(rows=1, amount=rows.get("cost", 0.0))
+        return rows.assign(rows=1, amount=rows.get("cost", 0.0)).astype({"unit": float})
     clock = rows["time"].dt.tz_convert(monitor.timezone).dt.tz_localize(None)
     return rows.assign(rows=1, amount=clock.dt.hour + 1, time=clock.dt.normalize())
+
+
+def _number_of(currency: str) -> float:
+    return float(stable_hash(currency)) if currency else np.nan
 
 
 def _swap_note(run: Run, note: str) -> str | None:

@@ -21,6 +21,7 @@ from mihari.store.frames import read_frame, rows_of
 from mihari.store.incidents import SURVIVOR
 from mihari.store.overtaken import still_holds
 from mihari.store.schema import (
+    HAS_NO_ROWS,
     deliveries,
     has_finding,
     incidents,
@@ -225,6 +226,12 @@ def was_held(connection: Connection, monitor: str, series: str, days: DayRange) 
     unjudged = table.c.held.is_not(None) | (table.c.status == "no_data")
     query = select(table.c.day).where(rows_of(table, monitor, days), table.c.series == series)
     return connection.scalar(query.where(unjudged).limit(1)) is not None
+
+
+def has_no_rows(connection: Connection, monitor: str, series: str, days: DayRange) -> bool:
+    """Tell whether a series was judged to have stopped on any of those days."""
+    query = select(verdicts.c.day).where(rows_of(verdicts, monitor, days), HAS_NO_ROWS)
+    return connection.scalar(query.where(verdicts.c.series == series).limit(1)) is not None
 
 
 def gaps_on(connection: Connection, monitor: str, days: DayRange) -> pd.DataFrame:

@@ -27,7 +27,7 @@ from mihari.core.panel import concat_rows, rows_within
 from mihari.errors import MihariError
 from mihari.kinds.spec import kind_of
 from mihari.sources.catalogue import Catalogue
-from mihari.sources.rows import read_rows, read_segments
+from mihari.sources.rows import read_rows, read_segments, tally_undated
 from mihari.sources.survey import Survey
 from mihari.sources.tally import Tally
 from mihari.store.objects import Objects, open_objects
@@ -88,6 +88,18 @@ class CachedSource:
             names = kept.enter_context(kept_series_keys(monitor, self.settings))
         # Outside, since a look-up that is left behind must not write over a later run's.
         yield from read_segments(monitor, days, self.settings, self.connections, known, names, ids)
+
+    def count_undated(self, days: DayRange) -> Tally | None:
+        """Count the rows that a table has on no day. If it refuses to say, that stops nothing."""
+        monitor = self.monitor
+        if not monitor.source.is_sql:
+            return None
+        try:
+            with kept_survey(self._objects, monitor) as survey:
+                return tally_undated(monitor, days, self.settings, self.connections, survey)
+        except MihariError as error:
+            log.warning("Could not look for rows without a time: %s", error)
+            return None
 
     def reduced_rows(self, days: DayRange) -> pd.DataFrame:
         """Read the rows of `days` as their kind reduces them, or raise if there are none."""

@@ -29,6 +29,8 @@ class SourceState(BaseModel):
     stale_from: date | None = None
     # The columns that had values and now have none, each with the day on which that was seen.
     lost_columns: dict[str, date] = {}
+    # The last day of the run that found nearly every earlier day to have twice its rows.
+    doubled_on: date | None = None
     # Counts the days on which a daily run has read old weeks again, and holds the last of them.
     turn: int = 0
     turn_day: date | None = None
@@ -77,6 +79,15 @@ def changed_columns(before: Checksum, now: Checksum, tolerance: float) -> Iterat
         moved = max(abs(size - old_size), abs(weighted - old_weighted)) > tolerance * old_size
         if count and (moved or abs(count - old_count) > tolerance * old_count):
             yield name
+
+
+def is_doubled(before: Checksum, now: Checksum) -> bool:
+    """Tell whether a day has twice the values, and twice their sum, in a column that has any."""
+    return any(
+        name in now and size > 0 and np.allclose(now[name][:2], (2 * count, 2 * size), rtol=0.01)
+        for name, (count, size, _) in before.items()
+        if name != "currency"
+    )
 
 
 def fingerprint(checksum: Checksum, late_columns: Collection[str]) -> int:
