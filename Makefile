@@ -12,6 +12,9 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 EXTRAS := --extra celery --extra duckdb --extra mysql --extra postgres
 # The cloud warehouses' drivers are large, so only their tests install them.
 WAREHOUSES := .servers/warehouses
+CHRONOS := .servers/chronos
+# The benchmarks. `replay` and `shards` take long, and run only if asked for.
+PARTS := daily scan commands mats causes pages serve
 # Whole runs through Airflow, and whatever trains every model, would take `make test` past 5 minutes.
 LONG := tests/released tests/orchestration/test_runs.py tests/golden tests/money \
 	tests/scoring/test_combiner.py tests/training/test_pretrain.py \
@@ -62,9 +65,9 @@ lint: $(INSTALLED) ## Check style, types, import rules and requirements.txt
 	$(BIN)/lint-imports
 	@$(EXPORT) | diff requirements.txt - || { echo "Run 'make requirements'." >&2; exit 1; }
 
-bench: $(COMPILED) ## Time a scan beside PyOD and Prophet, a replay, mats, the server and root causes (or PARTS="scan mats")
+bench: $(COMPILED) $(if $(filter scan,$(PARTS)),$(CHRONOS)/.installed) ## Time every interface, beside peers (or PARTS="daily scan")
 	$(UV) sync --quiet --frozen --inexact $(EXTRAS) --group bench
-	@missed=0; for part in $(or $(PARTS),scan replay mats serve causes); do \
+	@missed=0; for part in $(PARTS); do \
 		$(BIN)/python -m benchmarks.$$part || missed=1; echo; done; exit $$missed
 
 pretrain: $(COMPILED) ## Train the sequence detector's weights again, on simulated accounts
@@ -99,6 +102,11 @@ $(WAREHOUSES)/.installed: $(INSTALLED)
 .servers/bigquery/.installed: tests/warehouses/bigquery-emulator.txt | $(INSTALLED)
 	$(UV) venv --quiet --clear --python $(BIN)/python $(@D)
 	$(UV) pip install --quiet --no-config --python $(@D) --requirement $<
+	@touch $@
+
+$(CHRONOS)/.installed: benchmarks/chronos.txt
+	"$(PYTHON)" -m venv $(@D)
+	$(@D)/bin/pip install --quiet --no-compile --requirement $<
 	@touch $@
 
 $(UV):

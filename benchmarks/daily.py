@@ -1,37 +1,79 @@
-"""What each task of one DAG run takes, for a large monitor that judges a week again."""
+"""The daily run on a retraining day and on ordinary ones, beside the PyOD loop.
+
+Each morning, the source has one more day, and more of the recent days' conversions have arrived.
+"""
 
 import argparse
-import json
-import sqlite3
-from contextlib import closing
-from datetime import timedelta
+import sys
+from datetime import date, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.campaigns import LAST
-from benchmarks.measuring import measure, report
-from benchmarks.replay import project_in
+from benchmarks.deployment import Deployment
+from benchmarks.measuring import (
+    CORES,
+    Measured,
+    meets,
+    peer_seconds,
+    report,
+    report_reading,
+    scales,
+)
 
-_DAYS = 180
-_JUDGED_DAYS = 8
-_DURATIONS = "SELECT task_id, duration FROM task_instance WHERE duration > 1 ORDER BY start_date"
+# Every model is trained again for this day, the networks too.
+BOUNDARY = date(2026, 2, 23)
+# Halfway to the next one, so that the history is of average length.
+ORDINARY = BOUNDARY + timedelta(14)
+DAYS = 200
+_DAY = timedelta(1)
+
+
+def mornings(deployment: Deployment) -> dict[str, Measured]:
+    """Run a monitor on some mornings in turn, by each of the ways to run it."""
+    found = {}
+
+    def note(name: str, measured: Measured) -> None:
+        found[name] = report(name, measured)
+
+    deployment.wake_after(BOUNDARY - _DAY)
+    note("First week, mihari run", deployment.mihari_run("--from", BOUNDARY - 7 * _DAY))
+    deployment.wake_after(BOUNDARY)
+    note("Retraining day, airflow dags test", deployment.dags_test())
+    deployment.wake_after(ORDINARY - 2 * _DAY)
+    note("Catching up on 12 days, mihari run", deployment.mihari_run())
+    deployment.wake_after(ORDINARY - _DAY)
+    note("Ordinary day, mihari run", deployment.mihari_run())
+    deployment.wake_after(ORDINARY)
+    note("Ordinary day, airflow dags test", deployment.dags_test())
+    deployment.wake_after(ORDINARY + _DAY)
+    note("Ordinary day, scheduler", deployment.scheduled(at_once=CORES))
+    return found
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--campaigns", type=int, default=10_000)
+    parser.add_argument("--campaigns", type=int, default=20_000)
     campaigns = parser.parse_args().campaigns
-    days = json.dumps({"start": str(LAST - timedelta(_JUDGED_DAYS - 1)), "end": str(LAST)})
+    runs = []
     with TemporaryDirectory(prefix="mihari-bench-") as folder:
-        variables = project_in(Path(folder), campaigns, _DAYS)
-        run = measure("airflow", "dags", "test", "ads_daily", "--conf", days, variables=variables)
-        report(f"DAG run, {campaigns:,} campaigns x {_JUDGED_DAYS} days", run)
-        home = Path(variables["AIRFLOW_HOME"])
-        with closing(sqlite3.connect(home / "airflow.db")) as database:
-            for task, seconds in database.execute(_DURATIONS):
-                print(f"  {task:<42}{seconds:8.1f} s")
-        stored = sum(file.stat().st_size for file in home.glob("mihari/results.db*"))
-        print(f"  {'results stored':<42}{stored / 2**20:8.1f} MiB")
+        for size in (campaigns // 10, campaigns):
+            print(f"Daily runs of {size:,} simulated campaigns, on {CORES} cores")
+            deployment = Deployment(Path(folder, str(size)), size, DAYS, ORDINARY + _DAY)
+            runs.append(mornings(deployment))
+            report_reading(deployment.source)
+        loop = peer_seconds("PyOD", deployment.source, campaigns)
+        stored = deployment.stored_bytes()
+    tenth, whole = runs
+    met = [
+        *(
+            meets(f"{name}: times as fast as PyOD", loop / run.cpu_seconds, least=7)
+            for name, run in whole.items()
+            if name.startswith("Ordinary")
+        ),
+        *(scales(name, tenth[name], whole[name]) for name in whole),
+        meets("Bytes stored for a series-day", stored, most=1000),
+    ]
+    sys.exit(not all(met))
 
 
 if __name__ == "__main__":

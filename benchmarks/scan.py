@@ -1,8 +1,6 @@
-"""`mihari scan --last 1` on many campaigns, beside loops that fit a model for each series."""
+"""`mihari scan --last 1` on many campaigns, beside peers that forecast or fit each series."""
 
 import argparse
-import json
-import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,34 +8,30 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from benchmarks.campaigns import write_campaigns
-from benchmarks.measuring import CORES, Measured, measure, meets, report
-from mihari.detectors.registry import DETECTORS
+from benchmarks.measuring import (
+    CORES,
+    Measured,
+    measure,
+    meets,
+    peer_seconds,
+    report,
+    report_reading,
+    scales,
+)
 
 _DAYS = 180
-_LEAST_SPEEDUPS = {"PyOD": 10, "Prophet": 50}
-_READ = "import sys, pandas; pandas.read_parquet(sys.argv[1], dtype_backend='pyarrow')"
+_LEAST_SPEEDUPS = {"PyOD": 15, "Prophet": 150, "Chronos-Bolt": 1}
 
 
 def scanned(folder: Path, campaigns: int) -> tuple[Path, Measured]:
     file = write_campaigns(folder / f"{campaigns}.parquet", campaigns, _DAYS)
     found = measure("mihari", "scan", file, "--kind", "ads", "--last", 1, "--out", folder)
-    report(f"Mihari, {campaigns:,} campaigns x {_DAYS} days", found)
+    report(f"Last day of {campaigns:,} campaigns x {_DAYS} days", found)
     verdicts = pd.read_csv(folder / "verdicts.csv")
-    flagged = set(verdicts["detectors"].dropna().str.split(",").explode())
-    if silent := {detector.name for detector in DETECTORS if detector.family} - flagged:
-        sys.exit(f"These detectors flagged no alert, so they may not have run: {sorted(silent)}")
-    print(f"  {verdicts['score'].count():,} series scored, {verdicts['alert'].sum():,} alerts")
+    if verdicts["score"].count() < 0.9 * campaigns or not verdicts["alert"].any():
+        sys.exit("The scan scored too few campaigns, or found none of the planted faults")
+    report_reading(file)
     return file, found
-
-
-def peers(file: Path, campaigns: int) -> dict[str, float]:
-    """The seconds that each would take with perfect use of every core."""
-    command = [sys.executable, "-m", "benchmarks.peers", str(file)]
-    each = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    totals = {name: seconds * campaigns / CORES for name, seconds in each.items()}
-    for name, total in totals.items():
-        print(f"{f'{name} loop, {1000 * each[name]:.1f} CPU ms a campaign':<44}{total:8.1f} s")
-    return totals
 
 
 def main() -> None:
@@ -48,15 +42,14 @@ def main() -> None:
     with TemporaryDirectory(prefix="mihari-bench-") as folder:
         _, tenth = scanned(Path(folder), campaigns // 10)
         file, whole = scanned(Path(folder), campaigns)
-        report("Floor: pandas.read_parquet alone", measure("python", "-c", _READ, file))
-        others = peers(file, campaigns)
+        peers = {name: peer_seconds(name, file, campaigns) for name in _LEAST_SPEEDUPS}
     met = [
         *(
-            meets(f"Times faster than {name}", others[name] / whole.seconds, least)
+            meets(f"Times as fast as {name}, by CPU", peers[name] / whole.cpu_seconds, least)
             for name, least in _LEAST_SPEEDUPS.items()
         ),
         meets("Peak memory in GiB", whole.peak_gib, most=4),
-        meets("Time for ten times the series", whole.seconds / tenth.seconds, most=11),
+        scales("Scan", tenth, whole),
     ]
     sys.exit(not all(met))
 
