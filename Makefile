@@ -86,6 +86,7 @@ requirements: $(UV) ## Update uv.lock and requirements.txt after a change to pyp
 
 # Numba keeps what it compiled until the file that holds the code changes.
 $(COMPILED): $(INSTALLED) $(shell grep -rl --include='*.py' '^@kernel' include/mihari)
+	$(BIN)/python -m compileall -q include/mihari
 	$(ONE_THREAD) $(BIN)/python -m mihari.cli.warm
 	@touch $@
 

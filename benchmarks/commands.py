@@ -1,4 +1,4 @@
-"""The commands that take a whole download: `read`, `scan` and `drill`, on a small and a large CSV."""
+"""`mihari read`, `scan` and `drill` on the whole history in a small and a large CSV file."""
 
 import argparse
 import sys

@@ -21,7 +21,9 @@ _DAG = "ads_daily"
 
 
 class Deployment:
-    def __init__(self, folder: Path, campaigns: int, days: int, last: date, shards: int = 1) -> None:
+    def __init__(
+        self, folder: Path, campaigns: int, days: int, last: date, shards: int = 1
+    ) -> None:
         """Set it up for a source that will have `days` days by the end of `last`."""
         self._size = campaigns, days, last
         self._home = folder / "home"

@@ -42,7 +42,10 @@ def measure(*command: object, variables: Mapping[str, str] | None = None) -> Mea
     used = 0.0
     arguments = [program, *map(str, command[1:])]
     output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen(arguments, env=variables, **output) as child, ThreadPoolExecutor() as pool:
+    with (
+        subprocess.Popen(arguments, env=variables, **output) as child,
+        ThreadPoolExecutor() as pool,
+    ):
         process = psutil.Process(child.pid)
         following = pool.submit(_follow, child.stdout, begun)
         while wait([following], _SAMPLE_SECONDS).not_done:
@@ -85,7 +88,9 @@ def report(name: str, found: Measured) -> Measured:
 
 def report_reading(file: Path) -> None:
     """Print the floor: what it takes to do nothing but read the input."""
-    read = f"import sys, pandas; pandas.read_{file.suffix[1:]}(sys.argv[1], dtype_backend='pyarrow')"
+    read = (
+        f"import sys, pandas; pandas.read_{file.suffix[1:]}(sys.argv[1], dtype_backend='pyarrow')"
+    )
     report("Only reading the input, with pandas", measure("python", "-c", read, file))
 
 
@@ -110,4 +115,6 @@ def meets(what: str, value: float, least: float = 0, most: float = float("inf"))
 
 def scales(what: str, tenth: Measured, whole: Measured) -> bool:
     """Check that ten times the series cost at most eleven times the CPU."""
-    return meets(f"{what}: CPU for 10 times the series", whole.cpu_seconds / tenth.cpu_seconds, most=11)
+    return meets(
+        f"{what}: CPU for 10 times the series", whole.cpu_seconds / tenth.cpu_seconds, most=11
+    )

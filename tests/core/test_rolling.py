@@ -30,5 +30,6 @@ def test_moments_match_pandas(values, window, start):
 
 @pytest.mark.parametrize("share", [0.0, 0.25, 0.5, 1.0])
 def test_quantiles_match_pandas(values, window, start, share):
+    values = np.vstack([np.roll(values, shift, axis=1) for shift in range(20)])
     wanted = windows(values, window).quantile(share).T.to_numpy()[:, start:]
     assert_allclose(trailing_quantile(values, share, window, start), wanted, atol=1e-9)

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from airflow.serialization.serialized_objects import DagSerialization
@@ -11,7 +12,9 @@ from airflow.task.priority_strategy import validate_and_load_priority_weight_str
 from demo.home import PROJECT
 from mihari.cli.init import STARTER
 from mihari.config.judging import FAMILIES, LEARNED_FAMILIES
+from mihari.config.monitor import Monitor
 from mihari.errors import MihariError
+from mihari.orchestration.builder import build_dag
 from mihari.orchestration.loader import build_dags, report_broken_monitors
 from mihari.orchestration.plugin import BackfillsLast
 
@@ -74,6 +77,21 @@ def test_every_task_has_retries_a_timeout_docs_and_gives_way_in_a_backfill(dag):
         assert timedelta(minutes=5) <= task.execution_timeout <= timedelta(hours=1)
         assert len(task.doc_md) > 80
         assert validate_and_load_priority_weight_strategy(task.weight_rule) == BackfillsLast()
+
+
+@pytest.mark.parametrize("shards", [1, 2])
+def test_every_task_that_a_message_waits_for_outranks_the_families_without_a_say(shards):
+    monitor = Monitor(name="ads", kind="ads", source={"table": "ads"}, shards=shards)
+    stored = DagSerialization.from_dict(DagSerialization.to_dict(build_dag(monitor)))
+    weights = {
+        task.task_id: BackfillsLast().get_weight(SimpleNamespace(task=task, run_id="manual__1"))
+        for task in stored.tasks
+    }
+    notify = stored.get_task("notify_slack")
+    urgent = {notify.task_id, *notify.get_flat_relative_ids(upstream=True)}
+    unhurried = {"publish_scores", *(DETECTS | FITS) - urgent}
+    assert {"neural.retrain", "neural.detect"} < unhurried
+    assert min(map(weights.get, urgent)) > max(map(weights.get, unhurried)) > 1
 
 
 def test_no_memory_address_makes_each_parse_a_new_version(dag):

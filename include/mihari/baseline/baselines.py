@@ -91,6 +91,11 @@ class Baselines:
         return active if self.panel.own is None else active & self.panel.own[:, None]
 
     @lazy
+    def usual_levels(self) -> dict[str, Floats]:
+        """Keep what `scoring.stakes.usual_levels` has worked out, by signal."""
+        return {}
+
+    @lazy
     def named(self) -> dict[str, Baseline]:
         return {one.signal.spec.name: one for one in self.every_signal}
 

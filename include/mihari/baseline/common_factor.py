@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mihari.core.arrays import Floats, Ints, kernel
-from mihari.core.rolling import quantile_of_sorted
+from mihari.core.rolling import column_quantile
 
 
 @dataclass(frozen=True)
@@ -53,10 +53,10 @@ def estimate_variance_inflation(deviations: Floats) -> Floats:
     """
     found = np.ones(deviations.shape[1])
     for t in range(len(found)):
-        known = np.sort(deviations[:, t][~np.isnan(deviations[:, t])])
+        known = np.sort(deviations[:, t][~np.isnan(deviations[:, t])]).reshape(-1, 1)
         n = len(known)
         if n >= _LEAST_FOR_QUARTILES:
-            gap = quantile_of_sorted(known, n, 0.75) - quantile_of_sorted(known, n, 0.25)
+            gap = column_quantile(known, 0, n, 0.75) - column_quantile(known, 0, n, 0.25)
             found[t] = min(max(gap / _NORMAL_QUARTILE_GAP, 1.0), _MOST_INFLATION)
     return found
 

@@ -19,6 +19,8 @@ _MEMORY = 0.5 ** (1 / 28)
 # A sixth of a count centres the deviance. The mean gets a little too, as it may be zero.
 _ADDED = 1 / 6
 _ADDED_TO_MEAN = 0.1
+_LEAST_ROOT = _ADDED ** (1 / 3)
+_MOST_SECANTS = 20
 
 
 @kernel
@@ -45,18 +47,26 @@ def amount_at(
 
 @kernel
 def _counts_at(deviations: Floats, mean: Floats, unit: Floats, dispersion: Floats) -> Floats:
-    """Invert `deviation` for counts, by bisection."""
+    """Invert `deviation` for counts, giving 0 where even that is not so far out.
+
+    It takes secants over the count's cube root, in which the deviation is nearly linear.
+    """
     amounts = np.full(len(mean), np.nan)
     for i in np.flatnonzero(~np.isnan(mean + dispersion + unit)):
-        low = 0.0
-        high = (mean[i] + unit[i]) * (1 + abs(deviations[i])) ** 2 * (1 + dispersion[i])
-        for _ in range(32):
-            middle = (low + high) / 2
-            if deviation(middle, mean[i], unit[i], dispersion[i], True) < deviations[i]:
-                low = middle
-            else:
-                high = middle
-        amounts[i] = low
+        usual = mean[i] / unit[i] + _ADDED_TO_MEAN
+        root = np.cbrt(usual)
+        miss = -deviations[i]
+        # The first step is that of Wilson and Hilferty.
+        step = root * deviations[i] * np.sqrt(1 / usual + dispersion[i]) / 3
+        for _ in range(_MOST_SECANTS):
+            step = max(step, _LEAST_ROOT - root)
+            root += step
+            amounts[i] = (root**3 - _ADDED) * unit[i] if root > _LEAST_ROOT * (1 + 1e-12) else 0.0
+            if abs(step) < 1e-7 * root:
+                break
+            before = miss
+            miss = deviation(amounts[i], mean[i], unit[i], dispersion[i], True) - deviations[i]
+            step *= miss / (before - miss)
     return amounts
 
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from mihari.core.arrays import Bools, Floats, Ints, divide, earlier, kernel
+from mihari.core.arrays import Bools, Floats, Ints, divide, kernel
 from mihari.core.periods import Periods
 from mihari.core.rolling import trailing_means, trailing_quantile
 from mihari.core.signals import Signal
@@ -58,10 +58,10 @@ def _days_off(signal: Signal) -> Bools:
     """Mark the weekdays that were empty in the last three weeks, while the rest were not."""
     counts = signal.amount / signal.unit
     running = trailing_means(counts, 6, 0)[1] >= _LEAST_COUNTS
-    off = np.where(np.isnan(counts), np.nan, (counts == 0) & running)
-    weeks = np.array([earlier(off, days) for days in (7, 14, 21)])
+    votes = np.pad([(counts == 0) & running, ~np.isnan(counts)], ((0, 0), (0, 0), (21, 0)))
+    off, known = votes[..., :-21].astype(np.uint8) + votes[..., 7:-14] + votes[..., 14:-7]
     # A new series has only two weeks behind it.
-    return np.asarray((np.nansum(weeks, axis=0) >= 2) & ~(weeks == 0).any(axis=0))
+    return np.asarray((off >= 2) & (off == known))
 
 
 @lru_cache(maxsize=8)
@@ -99,24 +99,39 @@ def _departures(
     """Find the largest departure that recurs on any of a day's schedules."""
     found = np.zeros(deviations.shape)
     seen = np.empty(_OCCASIONS)
-    for row in range(deviations.shape[0]):
-        for t in range(deviations.shape[1]):
-            for schedule in range(occasions.shape[1]):
-                sign = _direction(deviations, row, occasions, t, schedule)
-                if sign == 0:
-                    continue
-                n = 0
-                for u in occasions[t, schedule]:
-                    if u >= 0 and sign * deviations[row, u] > _CLEAR:
-                        # The weekday pattern has since learned a part of a weekly departure.
-                        then = season[row, u if schedule == 0 else t]
-                        now = season[row, t]
-                        size = sizes[row, u]
-                        seen[n] = size * then / now - 1 if is_count else size + then - now
-                        n += 1
-                departure = _MARGIN * np.median(seen[:n])
-                if sign * departure > abs(found[row, t]):
-                    found[row, t] = max(departure, -1.0) if is_count else departure
+    for t, schedule, row in _candidates(deviations, occasions):
+        sign = _direction(deviations, row, occasions, t, schedule)
+        if sign == 0:
+            continue
+        n = 0
+        for u in occasions[t, schedule]:
+            if u >= 0 and sign * deviations[row, u] > _CLEAR:
+                # The weekday pattern has since learned a part of a weekly departure.
+                then = season[row, u if schedule == 0 else t]
+                now = season[row, t]
+                size = sizes[row, u]
+                seen[n] = size * then / now - 1 if is_count else size + then - now
+                n += 1
+        departure = _MARGIN * np.median(seen[:n])
+        if sign * departure > abs(found[row, t]):
+            found[row, t] = max(departure, -1.0) if is_count else departure
+    return found
+
+
+@kernel
+def _candidates(deviations: Floats, occasions: Ints) -> list[tuple[int, int, int]]:
+    """List each day, schedule and row with two clear occasions or more. Few have that."""
+    # The spare last day stands for an occasion that there is not.
+    clear = np.zeros((deviations.shape[1] + 1, len(deviations)), np.uint8)
+    clear[:-1] = (np.abs(deviations) > _CLEAR).T
+    found = []
+    for t, schedule in np.ndindex(occasions.shape[:2]):
+        first, second, third, fourth = occasions[t, schedule]
+        if max(first, second) >= 0:
+            count = clear[first] + clear[second] + clear[third] + clear[fourth]
+            for row in range(len(count)):
+                if count[row] >= 2:
+                    found.append((t, schedule, row))
     return found
 
 

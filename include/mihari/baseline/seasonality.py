@@ -59,9 +59,15 @@ def _centred(means: Floats, first: Ints, cycle: int) -> Floats:
     return centred
 
 
+@kernel
 def _shrink(own: Floats, prior: Floats, variance: Floats) -> Floats:
-    gap = np.nan_to_num(own - prior)
-    return prior + gap * np.nan_to_num(divide(gap**2, gap**2 + 2 * variance))
+    shrunk = np.empty(own.shape)
+    for row in range(own.shape[0]):
+        for t in range(own.shape[1]):
+            gap = own[row, t] - prior[t]
+            kept = gap * (gap**2 / (gap**2 + 2 * variance[row, t]))
+            shrunk[row, t] = prior[t] if np.isnan(kept) else prior[t] + kept
+    return shrunk
 
 
 @kernel

@@ -102,29 +102,34 @@ def fit_baseline(
     scale *= common_factor
     level = _nearest_level((signal.amount - offset) / scale, levels)
     usual = level * scale + offset
-    least, most = usual * ends if spec.nearest_peers else (usual, usual)
+    least, most = usual * ends if spec.nearest_peers else (usual, usual.copy())
     special = calendar.special | recurs
     if special.any():
-        low, high = allowance(signal, usual, moved, calendar, periods, reference_size)
-        widened = recurs & ~calendar.planned
-        recurring = recurring if spec.is_count else divide(recurring * np.sign(usual), abs(usual))
-        low = np.where(widened, np.fmin(low, 1 + recurring), low)
-        high = np.where(widened, np.fmax(high, 1 + recurring), high)
-        factor = _nearest_factor(signal.amount, usual, low, high)
+        at = np.nonzero(special)
+        due = usual[at]
+        low, high = (
+            x[at] for x in allowance(signal, usual, moved, calendar, periods, reference_size)
+        )
+        widened = recurs[at] & ~calendar.planned[at]
+        share = recurring[at] if spec.is_count else divide(recurring[at] * np.sign(due), abs(due))
+        low = np.where(widened, np.fmin(low, 1 + share), low)
+        high = np.where(widened, np.fmax(high, 1 + share), high)
+        factor = _nearest_factor(signal.amount[at], due, low, high)
         if spec.pauses:
             # Divided by a mere trace of scale, an empty day would read as any rate at all.
-            factor = np.fmax(factor, np.minimum(divide(unit / 2, usual), 1))
+            factor = np.fmax(factor, np.minimum(divide(unit[at] / 2, due), 1))
         if spec.is_count:
-            scale *= factor
+            scale[at] *= factor
         else:
-            offset += np.nan_to_num(usual) * (factor - 1)
-        least, most = np.where(special, _range(usual, low, high), (least, most))
+            offset[at] += np.nan_to_num(due) * (factor - 1)
+        least[at], most[at] = _range(due, low, high)
     prior = np.zeros(len(periods))
     if spec.is_count:
         prior = _reference_median(levels.dispersion[:reference_size])
+    mean = level * scale
     dispersion, residual = _residuals(
         amount=signal.amount - offset,
-        mean=level * scale,
+        mean=mean,
         unit=unit,
         first_dispersion=levels.dispersion,
         prior=prior,
@@ -132,7 +137,6 @@ def fit_baseline(
         resting=(levels.level == 0) | special,
         is_count=spec.is_count,
     )
-    expected = level * scale + offset
     return Baseline(
         signal=signal,
         levels=levels,
@@ -140,7 +144,7 @@ def fit_baseline(
         offset=offset,
         common_factor=common_factor,
         dispersion=dispersion,
-        expected=expected,
+        expected=mean + offset,
         residual=residual,
         least=least,
         most=most,
@@ -203,7 +207,7 @@ def _nearest_level(rate: Floats, levels: Levels) -> Floats:
     """Clip the rate between the old level and the new: after a change, either is no surprise."""
     low = np.fmin(levels.level, levels.former)
     high = np.fmax(levels.level, levels.former)
-    return np.where(np.isnan(rate), levels.level, np.clip(rate, low, high))
+    return np.where(np.isnan(rate), levels.level, np.minimum(np.maximum(rate, low), high))
 
 
 @kernel

@@ -20,7 +20,7 @@ from mihari.cli.run import run
 from mihari.cli.scan import scan
 from mihari.cli.serve import serve
 from mihari.cli.silence import silence
-from mihari.core.process import tune_memory
+from mihari.core.process import tune_process
 from mihari.errors import MihariError, redacted_traceback
 
 app = typer.Typer(
@@ -54,7 +54,7 @@ def _prepare(
     # The server runs for good, and sets up its own log.
     if context.invoked_subcommand == "serve":
         return
-    tune_memory()
+    tune_process()
     if verbose:
         logging.basicConfig(level=logging.INFO, format="%(message)s")
     else:

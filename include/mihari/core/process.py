@@ -1,7 +1,9 @@
-"""Tunes the memory management of a process that does one job and ends."""
+"""Tunes the threads and the memory management of a process that does one job and ends."""
 
+import atexit
 import ctypes
 import gc
+import os
 import platform
 
 # From glibc's malloc.h.
@@ -13,9 +15,13 @@ _MALLOC_OPTIONS = {_TRIM_THRESHOLD: 2**30, _MMAP_THRESHOLD: 2**25, _ARENA_MAX: 1
 _COLLECT_EVERY = 100_000
 
 
-def tune_memory() -> None:
-    """Collect garbage less often, and make glibc keep freed memory for the next batch."""
+def tune_process() -> None:
+    """Spare the process idle threads, frequent garbage collection, and giving memory back."""
+    # Batches and tasks already fill the cores. A numeric library's own threads would only spin.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     gc.set_threshold(_COLLECT_EVERY)
+    # Python would go through every object of every library several times more as it ends.
+    atexit.register(gc.freeze)
     if platform.libc_ver()[0] == "glibc":
         for setting, value in _MALLOC_OPTIONS.items():
             ctypes.CDLL(None).mallopt(setting, value)

@@ -5,7 +5,9 @@ Values are (series, periods). Results cover the periods from `start` on. Missing
 
 import numpy as np
 
-from mihari.core.arrays import Floats, kernel
+from mihari.core.arrays import Floats, inlined, kernel
+
+_ABREAST = 64
 
 
 @kernel
@@ -18,20 +20,28 @@ def trailing_means(values: Floats, window: int, start: int) -> tuple[Floats, Flo
     reach = min(window, periods)
     # A row, with zeros for what is missing or before its beginning, and its running count.
     filled = np.zeros(reach + periods)
-    seen = np.zeros(periods + 1)
+    seen = np.zeros(reach + periods + 1)
     for row in range(rows):
-        for t in range(first, periods):
-            known = not np.isnan(values[row, t])
-            filled[reach + t] = values[row, t] if known else 0.0
-            seen[t + 1] = seen[t] + known
+        own = values[row, first:]
+        amounts = filled[reach + first :]
+        counts = seen[reach + first + 1 :]
+        so_far = 0
+        for t in range(len(own)):
+            known = not np.isnan(own[t])
+            amounts[t] = own[t] if known else 0.0
+            so_far += known
+            counts[t] = so_far
         totals = mean[row]
         for offset in range(start, start + reach):
             shifted = filled[offset:]
-            for t in range(periods - start):
+            for t in range(len(totals)):
                 totals[t] += shifted[t]
-        for t in range(start, periods):
-            count[row, t - start] = seen[t] - seen[max(t - window, first)]
-            totals[t - start] /= count[row, t - start]
+        before = seen[start:]
+        after = seen[start + reach :]
+        within = count[row]
+        for t in range(len(totals)):
+            within[t] = after[t] - before[t]
+            totals[t] /= within[t]
     return count, mean
 
 
@@ -55,23 +65,56 @@ def trailing_moments(values: Floats, window: int, start: int) -> tuple[Floats, F
 
 @kernel
 def trailing_quantile(values: Floats, share: float, window: int, start: int) -> Floats:
-    """Compute the quantile with linear interpolation, as numpy and pandas do."""
+    """Compute the quantile with linear interpolation, as numpy and pandas do.
+
+    Several rows keep their windows sorted abreast, so that the loop vectorises.
+    """
     rows, periods = values.shape
     result = np.full((rows, periods - start), np.nan)
-    ordered = np.empty(window + 1)
     first = max(0, start - window)
-    for row in range(rows):
-        n = 0
+    for top in range(0, rows, _ABREAST):
+        lanes = min(_ABREAST, rows - top)
+        # Each column is a row's window. Empty places hold infinity.
+        ordered = np.full((min(window, periods) + 1, lanes), np.inf)
+        spare = ordered.copy()
+        counts = np.zeros(lanes, np.int64)
+        leaving = np.empty(lanes)
+        joining = np.empty(lanes)
         for t in range(first, periods):
-            if t >= start and n > 0:
-                result[row, t - start] = quantile_of_sorted(ordered, n, share)
-            if not np.isnan(values[row, t]):
-                insert_sorted(ordered, n, values[row, t])
-                n += 1
-            if t - window >= first and not np.isnan(values[row, t - window]):
-                _remove_sorted(ordered, n, values[row, t - window])
-                n -= 1
+            for lane in range(lanes):
+                row = top + lane
+                if t >= start and counts[lane]:
+                    result[row, t - start] = column_quantile(ordered, lane, counts[lane], share)
+                old = values[row, t - window] if t - window >= first else np.nan
+                new = values[row, t]
+                leaving[lane] = np.inf if np.isnan(old) else old
+                joining[lane] = np.inf if np.isnan(new) else new
+                counts[lane] += np.isnan(old) - np.isnan(new)
+            _replace_sorted(ordered, leaving, joining, spare)
+            ordered, spare = spare, ordered
     return result
+
+
+@inlined
+def _replace_sorted(ordered: Floats, leaving: Floats, joining: Floats, out: Floats) -> None:
+    """Swap one value for another in each sorted column. Infinity is none, and ends each column."""
+    for place in range(len(ordered) - 1):
+        for lane in range(len(leaving)):
+            here = ordered[place, lane]
+            following = ordered[place + 1, lane]
+            carried = joining[lane]
+            kept = here if here < leaving[lane] else following
+            out[place, lane] = kept if kept < carried else carried
+            joining[lane] = carried if kept < carried else kept
+
+
+@inlined
+def column_quantile(ordered: Floats, column: int, n: int, share: float) -> float:
+    """Interpolate among the first `n` values of a sorted column."""
+    place = share * (n - 1)
+    low = ordered[int(place), column]
+    high = ordered[min(int(place) + 1, n - 1), column]
+    return float(low + (place - int(place)) * (high - low))
 
 
 @kernel
@@ -87,30 +130,6 @@ def trailing_ewm(values: Floats, halflife: float) -> Floats:
                 total = total * keep + values[row, t]
                 weight = weight * keep + 1
     return result
-
-
-@kernel
-def quantile_of_sorted(ordered: Floats, n: int, share: float) -> float:
-    place = share * (n - 1)
-    below = int(place)
-    above = min(below + 1, n - 1)
-    return float(ordered[below] + (place - below) * (ordered[above] - ordered[below]))
-
-
-@kernel
-def insert_sorted(ordered: Floats, n: int, value: float) -> None:
-    """Add to the `n` sorted values at the front of `ordered`."""
-    while n > 0 and ordered[n - 1] > value:
-        ordered[n] = ordered[n - 1]
-        n -= 1
-    ordered[n] = value
-
-
-@kernel
-def _remove_sorted(ordered: Floats, n: int, value: float) -> None:
-    for i in range(n - 1):
-        if ordered[i] >= value:
-            ordered[i] = ordered[i + 1]
 
 
 def rolling_sum(values: Floats, window: int) -> Floats:

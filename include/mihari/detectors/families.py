@@ -61,7 +61,9 @@ def score_family(
             tuning = model
         else:
             score = np.full(judged.shape, np.nan)
-            score[judged] = model.score(baselines, baselines.judged_cells)
+            # The rest of the reference sample is scored with its own batches.
+            row, period = np.nonzero(judged & baselines.listed)
+            score[row, period] = model.score(baselines, (row, baselines.start + period))
             found[model.detector.name] = Scores.above(score, model.threshold)
 
     inputs = SeriesInputs(baselines, tuning.halflives(baselines.panel.series))

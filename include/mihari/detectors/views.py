@@ -18,9 +18,13 @@ class View:
     def rows(self, baselines: Baselines, cells: Cells, residuals: Floats | None = None) -> Floats:
         """Build a row for each cell. `residuals` may be the baselines' own with some blanked."""
         residuals = baselines.residuals if residuals is None else residuals
-        periods = cells[1][:, None] + np.arange(1 - self.periods, 1)
-        recent = np.where(periods >= 0, residuals[:, cells[0][:, None], periods.clip(0)], np.nan)
-        return self.build(baselines, np.moveaxis(recent, 0, -1), cells)
+        first = cells[1].min(initial=residuals.shape[2]) + 1 - self.periods
+        padding = (0, 0), (max(-first, 0), 0), (0, 0)
+        by_cell = np.moveaxis(residuals[:, :, max(first, 0) :], 0, -1)
+        by_cell = np.pad(by_cell, padding, constant_values=np.nan)
+        periods = cells[1][:, None] + np.arange(1 - self.periods, 1) - first
+        places = cells[0][:, None] * by_cell.shape[1] + periods
+        return self.build(baselines, by_cell.reshape(-1, len(residuals)).take(places, 0), cells)
 
 
 def _row(baselines: Baselines, recent: Floats, cells: Cells) -> Floats:

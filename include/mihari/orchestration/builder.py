@@ -14,7 +14,7 @@ from airflow.sdk import DAG, Asset, Param, TaskGroup
 from airflow.timetables.interval import CronDataIntervalTimetable
 
 from mihari.config.monitor import Monitor
-from mihari.core.process import tune_memory
+from mihari.core.process import tune_process
 from mihari.orchestration import tasks
 from mihari.orchestration.schedule import checked_schedule
 from mihari.steps.pipeline import all_tasks
@@ -28,6 +28,9 @@ _DEFAULTS = {
     # By name: Airflow would store an instance's address, and see a new DAG version at each parse.
     "weight_rule": "mihari.orchestration.plugin.BackfillsLast",
 }
+
+# No message waits for these tasks or for a family without a say, so the others go first.
+_UNHURRIED = ("publish_scores", "prune")
 
 _ANNOUNCE = "Send the findings of this run's last three days, however old, even for a range"
 
@@ -99,6 +102,8 @@ def _add_tasks(dag: DAG, monitor: Monitor) -> None:
                 retried=task.retried,
             )
         operators[task.id].set_upstream([operators[upstream] for upstream in task.upstream])
+        if task.id.partition(".")[0] in (*monitor.other_families, *_UNHURRIED):
+            operators[task.id].priority_weight = 0
     operators["publish"].add_outlets([verdicts_asset(monitor)])
 
     # Leaf tasks decide a run's state, so the only leaf is the one that looks at every task.
@@ -125,7 +130,7 @@ def _operator(
 
     # Not op_args: Airflow would render those as templates and store them, secrets and all.
     def call() -> None:
-        tune_memory()
+        tune_process()
         with tasks.failing_at_once_on_bad_input():
             work()
 
@@ -144,7 +149,7 @@ def _operator(
 
 def _sensor(monitor: Monitor) -> PythonSensor:
     def call() -> bool:
-        tune_memory()
+        tune_process()
         with tasks.failing_at_once_on_bad_input():
             return tasks.wait_for_data(monitor)
 

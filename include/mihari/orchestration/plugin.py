@@ -32,7 +32,9 @@ class BackfillsLast(PriorityWeightStrategy):
     """Among equal weights Airflow starts the oldest day first, so today's run would come last."""
 
     def get_weight(self, ti: "TaskInstance") -> int:
-        return run_weight(ti.run_id or "", datetime.now(UTC))
+        # A task's own weight is 1, or 0 if no message waits for it.
+        own = ti.task.priority_weight if ti.task else 1
+        return run_weight(ti.run_id or "", datetime.now(UTC)) + own - 1
 
 
 class Page:

@@ -116,15 +116,20 @@ def usual_levels(baselines: Baselines, signal: str) -> Floats:
     and a volume the middle one of those two and its recent median. A series too young for a level
     takes the mean of its days so far. In a running account, its first day is set against no spend.
     """
+    if signal not in baselines.usual_levels:
+        baselines.usual_levels[signal] = _usual_levels(baselines, signal)
+    return baselines.usual_levels[signal]
+
+
+def _usual_levels(baselines: Baselines, signal: str) -> Floats:
     baseline = baselines.named[signal]
     amount = baseline.signal.amount - baseline.offset
-    level = np.where(np.isnan(baseline.levels.slow), baseline.levels.level, baseline.levels.slow)
+    current = baseline.levels.level
+    level = np.where(np.isnan(baseline.levels.slow), current, baseline.levels.slow)
     if baseline.signal.spec.pauses:
         recent = trailing_quantile(amount / baseline.scale, 0.5, _RANGE_DAYS, 0)
-        level = np.median([level, baseline.levels.level, recent], axis=0)
-    young = (
-        np.isnan(baseline.levels.level) & (baselines.panel.age >= 0) & ~baselines.calendar.planned
-    )
+        level = np.clip(recent, np.minimum(level, current), np.maximum(level, current))
+    young = np.isnan(current) & (baselines.panel.age >= 0) & ~baselines.calendar.planned
     if young.any():
         known = 0 * amount * baseline.scale
         so_far = divide(

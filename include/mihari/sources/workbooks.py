@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import openpyxl
 
 from mihari.config.kinds import Layout
 from mihari.config.section import suggestion
@@ -62,6 +61,8 @@ def _tops(path: Path, name: str, chosen: str | None) -> dict[str, list[list[str]
 
 
 def _load(raw: Any) -> Any:
+    import openpyxl  # slow to import
+
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         return openpyxl.load_workbook(raw, read_only=True, data_only=True)
 

@@ -75,6 +75,8 @@ class ResultsDatabase:
         if self._embedded:
             # A deferred transaction that reads before it writes would fail instead of waiting.
             connection.exec_driver_sql("BEGIN IMMEDIATE")
+            # In KiB. Each day's verdicts touch all of the index by series.
+            connection.exec_driver_sql("PRAGMA cache_size = -200000")
         elif connection.dialect.name == "postgresql":
             connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{_WAIT_SECONDS}s'")
             connection.execute(select(func.pg_advisory_xact_lock(key)))

@@ -8,7 +8,6 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from mihari.baseline.baselines import Baselines
@@ -186,16 +185,13 @@ def _read_frame(content: bytes) -> pd.DataFrame:
 
 
 def _pack(arrays: dict[str, Any]) -> bytes:
-    """Compress arrays with zstd. NumPy's own compression takes longer than judging does."""
-    plain = io.BytesIO()
-    np.savez(plain, **arrays)
-    packed = pa.BufferOutputStream()
-    with pa.CompressedOutputStream(packed, "zstd") as stream:
-        stream.write(plain.getbuffer())
-    return bytes(packed.getvalue())
+    """Write the arrays' names, and then the arrays. A ZIP file would take longer to read back."""
+    packed = io.BytesIO()
+    for array in (np.array(list(arrays), str), *arrays.values()):
+        np.save(packed, array)
+    return packed.getvalue()
 
 
 def _unpack(content: bytes) -> dict[str, NDArray[Any]]:
-    plain = pa.CompressedInputStream(pa.BufferReader(content), "zstd").read()
-    with np.load(io.BytesIO(plain)) as stored:
-        return dict(stored)
+    packed = io.BytesIO(content)
+    return {name: np.load(packed) for name in np.load(packed).tolist()}

@@ -117,7 +117,8 @@ class Scaling:
     def standardised(self, values: Floats) -> Floats:
         """Scale to finite values: a missing one becomes the centre, and infinity just far."""
         scaled = self.apply(np.clip(values, -LARGEST, LARGEST))
-        return np.clip(np.nan_to_num(scaled), -FARTHEST, FARTHEST)
+        scaled[np.isnan(scaled)] = 0
+        return np.clip(scaled, -FARTHEST, FARTHEST, out=scaled)
 
     def restored(self, standardised: Floats) -> Floats:
         return self.centre + standardised * np.nan_to_num(self.spread, posinf=0)

@@ -12,7 +12,7 @@ from mihari.errors import MihariError
 MIN_ROWS = 10
 HELD_OUT_SHARE = 0.2
 # Rows scored at a time, which bounds the memory taken by distances.
-CHUNK = 2048
+CHUNK = 8192
 
 
 @dataclass(frozen=True)

@@ -53,8 +53,9 @@ def in_batches(
 ) -> Floats:
     """Apply a compiled function to any number of rows, padded to whole batches."""
     padding = np.zeros((-len(rows) % SCORING_BATCH, *rows.shape[1:]))
-    batches = np.concatenate([rows, padding]).reshape(-1, SCORING_BATCH, *rows.shape[1:])
-    results = [np.asarray(function(network, on_device(batch))) for batch in batches]
+    padded = np.concatenate([rows, padding], dtype=np.float32)
+    batches = padded.reshape(-1, SCORING_BATCH, *rows.shape[1:])
+    results = [np.asarray(function(network, batch)) for batch in batches]
     return np.concatenate(results, dtype=float)[: len(rows)]
 
 
