@@ -1,6 +1,7 @@
 """An Airflow project with one monitor of simulated campaigns, which can be run on any morning."""
 
 import json
+import os
 import shutil
 import sqlite3
 import time
@@ -44,7 +45,8 @@ class Deployment:
         write_campaigns(self.source, *self._size, extracted=today)
         morning = datetime(today.year, today.month, today.day, 6, tzinfo=UTC)
         shift = morning.timestamp() - time.time()
-        self.variables |= {"PYTHONPATH": str(_HOOKS), "BENCH_CLOCK_SHIFT": str(shift)}
+        path = os.pathsep.join([str(_HOOKS), *filter(None, [os.environ.get("PYTHONPATH")])])
+        self.variables |= {"PYTHONPATH": path, "BENCH_CLOCK_SHIFT": str(shift)}
 
     def mihari_run(self, *options: object) -> Measured:
         return measure("mihari", "run", "ads", *options, variables=self.variables)
