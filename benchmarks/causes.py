@@ -10,6 +10,7 @@ one are also counted alone: those that put the campaign's figure 3 deviations fr
 
 import sys
 import time
+import tracemalloc
 from datetime import date, timedelta
 from itertools import combinations
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from benchmarks.measuring import meets
+from benchmarks.measuring import Measured, meets, report, scales
 from mihari.causes import locate
 from mihari.config.kinds import dimension_column
 from mihari.core.days import DayRange
@@ -90,24 +91,29 @@ def _trial(campaign: pd.DataFrame, fault: SegmentFault, seed: int) -> Trial:
     )
 
 
-def seconds_for_many_segments(seed: int) -> float:
-    """Time 100,000 leaves of four dimensions over 15 days, and check that the fault is found."""
+def search(segments: int, seed: int) -> Measured:
+    """Time a search of four dimensions over 15 days, and check that the fault is found."""
     rng = np.random.default_rng(seed)
-    sizes = {"day": 15, "ad_group": 500, "region": 20, "device": 5, "network": 2}
+    sizes = {"day": 15, "ad_group": segments // 200, "region": 20, "device": 5, "network": 2}
     names = [[f"{name} {n:03}" for n in range(size)] for name, size in sizes.items()]
     rows = pd.MultiIndex.from_product(names, names=list(sizes)).to_frame(index=False)
     rows["clicks"] = rng.poisson(40, len(rows))
     broken = {"region": "region 007", "device": "device 001"}
     hit = rows[["day", *broken]].eq(["day 014", *broken.values()]).all(axis=1)
     rows["conversions"] = rng.binomial(rows["clicks"], np.where(hit, 0.0, 0.03))
+    options = {"dimensions": list(sizes)[1:], "amount": "conversions", "exposure": "clicks"}
     began = time.perf_counter()
-    found = locate(
-        rows, time="day", dimensions=list(sizes)[1:], amount="conversions", exposure="clicks"
-    )
-    seconds = time.perf_counter() - began
+    used = time.process_time()
+    found = locate(rows, time="day", **options)
+    measured = Measured(time.perf_counter() - began, time.process_time() - used)
+    # Tracing slows it, so memory is measured in a second search.
+    tracemalloc.start()
+    locate(rows, time="day", **options)
+    measured.peak_gib = tracemalloc.get_traced_memory()[1] / 2**30
+    tracemalloc.stop()
     if [cause.segment for cause in found] != [broken]:
         sys.exit(f"Named {found} in place of {broken}")
-    return seconds
+    return report(f"Search of {segments:,} segments", measured)
 
 
 def main(seed: int) -> bool:
@@ -123,12 +129,15 @@ def main(seed: int) -> bool:
     }
     print(pd.DataFrame(shares).to_string(float_format="{:.0%}".format))
     print(f"{len(planted)} faults in a segment, {len(noticed)} of them findings; {len(even)} even")
-    print(f"{'Named first, of all, %':<44}{100 * planted['right'].mean():8.1f}")
+    print(f"{'Named first, of all, %':<56}{100 * planted['right'].mean():8.1f}")
+    tenth = search(10_000, seed)
+    whole = search(100_000, seed)
     return all(
         [
             meets("Named first, of findings, %", 100 * noticed["right"].mean(), least=85),
             meets("Even faults with a segment named, %", 100 * even["named"].mean(), most=10),
-            meets("Seconds for 100,000 segments", seconds_for_many_segments(seed), most=2),
+            meets("Seconds for 100,000 segments", whole.seconds, most=2),
+            scales("Search", tenth, whole),
         ]
     )
 

@@ -7,12 +7,10 @@ The file is in order of time, as a warehouse's would be, so no mat is complete b
 
 import argparse
 import math
-import resource
-import subprocess
 import sys
 import tempfile
-import time
 from datetime import date, timedelta
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +18,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from benchmarks.measuring import Measured, measure, meets, report, report_reading, scales
 from mihari.core.days import DayRange
 from mihari.simulation.mats import simulate_mats
 
@@ -27,7 +26,6 @@ LAST = date(2026, 3, 14)
 MOST_GIB = 2
 # Only so many are simulated. The others are copies, each with a box of another weight.
 SIMULATED = 40
-MIHARI = [sys.executable, "-c", "from mihari.cli.app import main; main()"]
 
 
 def copied(rows: pd.DataFrame, mats: int) -> pd.DataFrame:
@@ -45,6 +43,7 @@ def copied(rows: pd.DataFrame, mats: int) -> pd.DataFrame:
     return pd.DataFrame(columns)[number < mats]
 
 
+@cache
 def simulated(days: DayRange) -> pd.DataFrame:
     rows = simulate_mats(days, SIMULATED, readings_per_day=1440).rows
     return rows.astype({"series": "category"}).sort_values("time", ignore_index=True)
@@ -60,26 +59,26 @@ def write_mats(path: Path, mats: int, days: DayRange) -> int:
     return pq.read_metadata(path).num_rows
 
 
+def scanned(folder: Path, mats: int, days: DayRange) -> Measured:
+    file = folder / "mats.parquet"
+    readings = write_mats(file, mats, days)
+    found = measure("mihari", "scan", file, "--kind", "mats", "--out", folder)
+    report(f"Scan of {readings:,} readings of {mats:,} mats", found)
+    report_reading(file)
+    return found
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--mats", type=int, default=1000)
     parser.add_argument("--days", type=int, default=30)
     size = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "mats.parquet")
-        days = DayRange(LAST - timedelta(size.days - 1), LAST)
-        readings = write_mats(file, size.mats, days)
-        command = [*MIHARI, "scan", str(file), "--kind", "mats", "--out", folder]
-        began = time.perf_counter()
-        subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
-        seconds = time.perf_counter() - began
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        verdicts = pd.read_csv(Path(folder, "verdicts.csv"))
-    peak = usage.ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20)
-    print(f"{readings:,} readings of {size.mats:,} mats to {len(verdicts):,} verdicts")
-    print(f"{seconds:.0f} s, {usage.ru_utime + usage.ru_stime:.0f} CPU s, peak {peak:.2f} GiB")
-    if peak > MOST_GIB:
-        sys.exit(f"That is over {MOST_GIB} GiB")
+    days = DayRange(LAST - timedelta(size.days - 1), LAST)
+    with tempfile.TemporaryDirectory(prefix="mihari-bench-") as folder:
+        tenth = scanned(Path(folder), size.mats // 10, days)
+        whole = scanned(Path(folder), size.mats, days)
+    met = [meets("Peak memory in GiB", whole.peak_gib, most=MOST_GIB), scales("Scan", tenth, whole)]
+    sys.exit(not all(met))
 
 
 if __name__ == "__main__":

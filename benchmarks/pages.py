@@ -41,22 +41,30 @@ def main() -> None:
     parser.add_argument("--series", type=int, default=10_000)
     parser.add_argument("--days", type=int, default=365)
     options = parser.parse_args()
+    _time_views(options.series // 10, options.days)
+    if slow := _time_views(options.series, options.days):
+        sys.exit(f"Over {_LIMIT_MS} ms: {', '.join(slow)}")
+
+
+def _time_views(series: int, days: int) -> list[str]:
+    """Print the times of every view, and return the views that are too slow."""
     with tempfile.TemporaryDirectory(prefix="mihari-pages-") as folder:
         project = Path(folder)
-        last = _build(project, options.series, options.days)
+        last = _build(project, series, days)
         variables = environment(project / "airflow", project)
         migrate(variables)
         with running(variables, free_port()) as airflow:
             airflow.wait_for_dags(["ads_daily", "mats_daily"])
             first = _measure(airflow, lambda n: _PATHS.home, 1)
-            views = _views(options.series, options.days, last)
+            views = _views(series, days, last)
             timed = {name: _measure(airflow, url, _REQUESTS) for name, url in views.items()}
             others = {n: _measure(airflow, url, 3) for n, url in _others(last).items()}
+            memory = sum(one.memory_info().rss for one in _processes(airflow)) / 2**30
     rows = [["The server's first request", *first], *([n, *t] for n, t in (timed | others).items())]
     header = ["In milliseconds", "Median", "Slowest", "Server's CPU"]
     print(aligned([header, *([name, *(f"{ms:,.0f}" for ms in times)] for name, *times in rows)]))
-    if slow := [name for name, (median, *_) in timed.items() if median > _LIMIT_MS]:
-        sys.exit(f"Over {_LIMIT_MS} ms: {', '.join(slow)}")
+    print(f"Airflow's API server then held {memory:.2f} GiB")
+    return [name for name, (median, *_) in timed.items() if median > _LIMIT_MS]
 
 
 def _build(project: Path, series: int, days: int) -> date:
@@ -111,18 +119,22 @@ def _others(last: date) -> dict[str, Address]:
 
 
 def _measure(airflow: Airflow, address: Address, requests: int) -> tuple[float, float, float]:
-    server = airflow.processes["api-server"]
     times = []
-    before = _cpu_seconds(server)
+    before = _cpu_seconds(airflow)
     for number in range(requests):
         began = time.perf_counter()
         airflow.http.get(address(number)).raise_for_status()
         times.append(1000 * (time.perf_counter() - began))
-    return statistics.median(times), max(times), 1000 * (_cpu_seconds(server) - before) / requests
+    return statistics.median(times), max(times), 1000 * (_cpu_seconds(airflow) - before) / requests
 
 
-def _cpu_seconds(server: psutil.Process) -> float:
-    return sum(sum(one.cpu_times()[:2]) for one in (server, *server.children(recursive=True)))
+def _cpu_seconds(airflow: Airflow) -> float:
+    return sum(sum(one.cpu_times()[:2]) for one in _processes(airflow))
+
+
+def _processes(airflow: Airflow) -> list[psutil.Process]:
+    server = airflow.processes["api-server"]
+    return [server, *server.children(recursive=True)]
 
 
 if __name__ == "__main__":

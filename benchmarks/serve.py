@@ -25,7 +25,7 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from benchmarks.mats import MIHARI, SIMULATED, copied
+from benchmarks.mats import SIMULATED, copied
 from mihari.config.loading import load_monitor
 from mihari.config.settings import Settings
 from mihari.core.days import DayRange
@@ -69,7 +69,13 @@ def prepare(home: Path, mats: int) -> None:
 @contextmanager
 def server(home: Path) -> Iterator[tuple[http.client.HTTPConnection, psutil.Process]]:
     variables = {name: value for name, value in os.environ.items() if "MIHARI_" not in name}
-    command = [*MIHARI, "serve", str(home / "mats.yaml"), "--port", "0"]
+    command = [
+        Path(sys.executable).with_name("mihari"),
+        "serve",
+        str(home / "mats.yaml"),
+        "--port",
+        "0",
+    ]
     options = {"stdout": subprocess.PIPE, "env": variables | {"MIHARI_HOME": str(home)}}
     with (home / "log").open("a") as log, subprocess.Popen(command, stderr=log, **options) as child:
         try:
@@ -126,10 +132,8 @@ def measure(served: tuple, name: str, rows: pd.DataFrame, size: int, form: str) 
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--mats", type=int, default=1000)
-    mats = parser.parse_args().mats
+def timed(mats: int) -> list[dict]:
+    print(f"A server for {mats:,} mats")
     with tempfile.TemporaryDirectory() as folder:
         prepare(Path(folder), mats)
         rows = readings(mats, 2, 0, 1440)
@@ -151,6 +155,15 @@ def main() -> None:
             restart = time.perf_counter() - began
     print(pd.DataFrame(results).to_string(index=False))
     print(f"Holding {len(rows):,} readings takes {memory:.0f} MiB, and a restart {restart:.0f} s")
+    return results
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--mats", type=int, default=1000)
+    mats = parser.parse_args().mats
+    timed(mats // 10)
+    results = timed(mats)
     slowest = min(result["readings/s"] for result in results[:-1])
     if results[-1]["p99 ms"] >= MOST_MILLISECONDS or slowest < LEAST_PER_SECOND:
         sys.exit(f"That misses {MOST_MILLISECONDS} ms or {LEAST_PER_SECOND:,} readings a second")
