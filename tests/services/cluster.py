@@ -32,7 +32,6 @@ WORKERS = ("worker-1", "worker-2")
 # It is about noon there, so no day ends during a test.
 ZONE = ZoneInfo(f"Etc/GMT{datetime.now(UTC).hour - 12:+}")
 YESTERDAY = last_complete_day(datetime.now(UTC), ZONE)
-_DUE = datetime.now(ZONE) - timedelta(minutes=1)
 
 # Only the pauses are shortened. Retries, timeouts and the sensor's mode are the DAG's own.
 _POLICY = """
@@ -108,8 +107,9 @@ class Cluster:
             stack.callback(s3.stop)
             s3.client.create_bucket(Bucket=s3.bucket)
             cluster = cls(folder, *servers, s3)
+            due = datetime.now(ZONE) - timedelta(minutes=1)
             for machine in ("control", *WORKERS):
-                cluster._install(folder / machine, monitors)
+                cluster._install(folder / machine, monitors, due)
             migrate(cluster._variables("control"))
             cluster.airflow = stack.enter_context(
                 running(cluster._variables("control"), free_port())
@@ -244,7 +244,7 @@ class Cluster:
     def _query(self, what, name, where):
         return sql(self.metadata, f"SELECT {what} WHERE dag_id = '{name}_daily' AND {where}")
 
-    def _install(self, machine, monitors):
+    def _install(self, machine, monitors, due):
         shutil.copytree(PROJECT / "dags", machine / "dags")
         for folder in ("include/monitors", "home/config", "tmp"):
             (machine / folder).mkdir(parents=True)
@@ -252,7 +252,7 @@ class Cluster:
         for name, (kind, *families) in monitors.items():
             learning = f"families: {families}\nlearning: {{combiner: false}}" if families else ""
             own = {"name": name, "kind": kind, "learning": learning, "own_keys": _OWN_KEYS[kind]}
-            text = _MONITOR.format(zone=ZONE, due=_DUE, **own)
+            text = _MONITOR.format(zone=ZONE, due=due, **own)
             (machine / f"include/monitors/{name}.yaml").write_text(text)
 
     def _variables(self, machine):

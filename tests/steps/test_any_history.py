@@ -1,4 +1,4 @@
-"""Runs, gaps, reruns, late, restated and doubled loads, expiry and outages lose nothing in the end.
+"""Gaps, reruns, late, restated and doubled loads, expiry, outages and dead tasks lose nothing.
 
 The monitor has one family, to keep runs short. For a longer search, set HISTORIES to their number.
 """
@@ -8,21 +8,21 @@ import shutil
 from collections import Counter
 
 import pandas as pd
-from hypothesis import HealthCheck, Phase, note, settings
+import pytest
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
     initialize,
-    precondition,
     rule,
     run_state_machine_as_test,
 )
 from sqlalchemy import select
 
-from mihari.steps.catch_up import DAILY_RETRY_DAYS
 from mihari.store import schema
+from mihari.store.publications import OWED_DAYS
 from tests.support import histories as h
-from tests.support.deployment import Deployment, day
+from tests.support.deployment import Deployment, day, failing
 from tests.support.judging import LAST
 
 NAMES = ("Visits", "Orders", "Signups")
@@ -32,6 +32,7 @@ HISTORIES = int(os.environ.get("HISTORIES", 3))
 
 series = st.sampled_from(NAMES)
 parts = st.sets(st.sampled_from(["slack", "email", "destination", "source"]))
+tasks = st.sets(st.sampled_from(["publish", "publish_scores", "notify_slack"]), max_size=1)
 
 
 class AnyHistory(RuleBasedStateMachine):
@@ -56,37 +57,50 @@ class AnyHistory(RuleBasedStateMachine):
             {name: h.noisy(100, n, count=count) for n, name in enumerate(NAMES)}
         )
         self.rows["time"] += day(LAST_DAY + 8) - LAST
-        # The last complete day, and the last that is loaded.
+        # The last complete day, the last that is loaded, and the last that a run has published.
         self.today = 0
         self.loaded = 0
+        self.published = 0
         self.down = set()
         # The days whose rows are there twice, and the last day whose rows have expired.
         self.doubled = set()
         self.expired = None
+        # The days that were restated, or whose run lost a task.
+        self.disturbed = set()
 
-    @initialize()
-    def start(self):
+    @initialize(faulty=series, down=parts)
+    def start(self, faulty, down):
+        """Every history has a fault to tell, whichever rules it goes on to draw."""
         self.daily_run()
+        self.next_morning(0, faulty, down, ())
 
-    @rule(skipped=st.sampled_from([0, 0, 1, 4, 9, 31]), faulty=st.none() | series, down=parts)
-    def next_morning(self, skipped, faulty, down):
+    @rule(
+        skipped=st.sampled_from([4, 0, 0, 1, 9, 31]),
+        faulty=series | st.none(),
+        down=parts,
+        dying=tasks,
+    )
+    def next_morning(self, skipped, faulty, down, dying):
         """The first of the days may have a fault. A source that is down loads nothing new."""
         if self.today + skipped + 2 > LAST_DAY:
             return
         if faulty:
             self.set_value(faulty, self.today + 1, 300)
+        if dying:
+            self.disturbed.add(self.published)
         self.today += 1 + skipped
         self.set_down(down)
         if "source" not in down:
             self.loaded = self.today
-        self.daily_run()
+        self.daily_run(dying)
 
-    @rule(name=series, ago=st.integers(0, 6), value=st.sampled_from([100, 300]))
+    @rule(name=series, ago=st.sampled_from([0, 1, 3, 6, 12, 30]), value=st.sampled_from([300, 100]))
     def restate(self, name, ago, value):
-        """Only days that the next daily run judges again in any case."""
-        if self.today - ago > 0:
-            self.set_value(name, self.today - ago, value)
-            self.daily_run()
+        """The older days lie in weeks that daily runs take from the cache."""
+        n = max(self.today - ago, 1)
+        self.set_value(name, n, value)
+        self.disturbed.add(n)
+        self.daily_run()
 
     @rule(ago=st.integers(0, 6))
     def load_twice(self, ago):
@@ -98,11 +112,11 @@ class AnyHistory(RuleBasedStateMachine):
                 "held_copies"
             }
 
-    @precondition(lambda self: self.today > 0)
     @rule(kept=st.sampled_from([40, 55]))
     def expire(self, kept):
         """No row expires before its day could be judged."""
-        self.expired = max(min([self.loaded, *self.doubled]) - kept, self.expired or -99)
+        waiting = min([self.published, *self.doubled, *self.disturbed])
+        self.expired = max(waiting - kept, self.expired or -99)
         self.daily_run()
 
     @rule(ago=st.integers(0, 12), length=st.integers(0, 12), load=st.booleans())
@@ -115,7 +129,8 @@ class AnyHistory(RuleBasedStateMachine):
     def teardown(self):
         self.set_down(set())
         # A day that was mended is seen at once if it is recent, and else within seven runs.
-        is_old = self.today - min(self.doubled, default=self.today) >= DAILY_RETRY_DAYS
+        oldest = min([self.today, *self.doubled, *self.disturbed])
+        is_old = self.today - oldest >= self.shop.monitor.rejudge_days
         self.doubled = set()
         for _ in range(7 if is_old else 1):
             self.today += 1
@@ -124,9 +139,9 @@ class AnyHistory(RuleBasedStateMachine):
         verdicts = self.shop.verdicts()
         assert sorted(set(verdicts["day"])) == [day(n) for n in range(self.today + 1)]
         self.assert_equal_to_a_replay(verdicts)
-        copy = self.shop.copy()
-        for column in ("series", "time", "status", "score", "incident"):
-            assert list(copy[column].dropna()) == list(verdicts[column].dropna()), column
+        copy = self.shop.copy().reset_index(drop=True)
+        for column in verdicts.columns.drop("day"):
+            assert copy[column].dropna().to_dict() == verdicts[column].dropna().to_dict(), column
         for channel, server in (("slack", self.slack), ("email", self.smtp)):
             self.assert_each_incident_was_told_once(channel, server.texts)
 
@@ -139,14 +154,20 @@ class AnyHistory(RuleBasedStateMachine):
         # Baselines have less history once rows have expired, but no day may lose its figures.
         same = list(replayed if self.expired is None else ["series", "time", "observed", "held"])
         pd.testing.assert_frame_equal(verdicts[same], replayed[same])
+        if self.expired is None:
+            pd.testing.assert_frame_equal(*(x.results.scores("shop") for x in (self.shop, fresh)))
 
     def assert_each_incident_was_told_once(self, channel, texts):
         results = self.shop.results
         with results.database.reading() as connection:
             log = connection.execute(select(schema.deliveries).filter_by(channel=channel)).all()
-        note("\n".join(texts))
         given_up = {(row.subject, row.day) for row in log if row.topic == "given_up"}
         assert bool(given_up) == any("too long ago to announce" in text for text in texts)
+        for row in (row for row in log if row.topic == "given_up"):
+            assert (row.delivered_at.date() - row.day).days > OWED_DAYS
+        findings = [text for text in texts if "finding" in text.splitlines()[0]]
+        for row in (row for row in log if row.topic == "opened"):
+            assert any(row.subject in text for text in findings), row
         topics = Counter((row.incident, row.topic) for row in log)
         for one in results.incidents("shop").find(["open", "resolved"]):
             sent = [
@@ -162,11 +183,15 @@ class AnyHistory(RuleBasedStateMachine):
             ends = topics[number, "withdrawn"] + topics[number, "resolved"]
             assert topics[number, "opened"] <= 1 + ends
         opened = {row.run for row in log if row.topic == "opened"}
-        assert len(opened) == sum("finding" in text.splitlines()[0] for text in texts)
+        assert len(opened) == len(findings)
 
-    def daily_run(self):
+    def daily_run(self, dying=()):
         self.load()
-        self.expect_only_outages(self.shop.daily(self.today))
+        with failing(*dying):
+            problems = self.shop.daily(self.today)
+        self.expect_only_outages({task: problems[task] for task in problems if task not in dying})
+        if not {"extract", "publish"} & problems.keys():
+            self.published = self.loaded
 
     def load(self):
         days = self.rows["time"].dt.date
@@ -199,11 +224,38 @@ class AnyHistory(RuleBasedStateMachine):
         self.down = down
 
 
-def test_once_all_is_mended_nothing_is_missing(tmp_path_factory, slack, smtp, monkeypatch):
+@pytest.fixture
+def new_history(tmp_path_factory, slack, smtp, monkeypatch):
     # Drawing charts would take most of the time.
     monkeypatch.setattr("mihari.reports.message_charts.add_charts", lambda message, *rest: message)
+    return lambda: AnyHistory(tmp_path_factory.mktemp("history"), slack, smtp)
+
+
+# A search that is short enough for every change draws few rules. These two mix most of them.
+def test_a_week_of_outages_loses_nothing(new_history):
+    history = new_history()
+    history.start("Visits", down={"slack"})
+    history.next_morning(1, "Orders", down={"email", "destination"}, dying={"notify_slack"})
+    history.next_morning(0, "Signups", down={"source"}, dying=())
+    history.rerun_by_hand(ago=0, length=0, load=True)
+    history.next_morning(0, None, down=set(), dying={"publish"})
+    history.next_morning(0, None, down={"destination"}, dying={"publish_scores"})
+    history.teardown()
+
+
+def test_a_long_gap_and_changes_to_old_rows_lose_nothing(new_history):
+    history = new_history()
+    history.start("Visits", down=set())
+    history.next_morning(31, "Orders", down={"slack"}, dying=())
+    history.next_morning(9, None, down=set(), dying=())
+    history.restate("Signups", ago=30, value=300)
+    history.load_twice(ago=2)
+    history.teardown()
+
+
+def test_once_all_is_mended_nothing_is_missing(new_history):
     run_state_machine_as_test(
-        lambda: AnyHistory(tmp_path_factory.mktemp("history"), slack, smtp),
+        new_history,
         settings=settings(
             max_examples=HISTORIES,
             stateful_step_count=8,
