@@ -21,7 +21,9 @@ def commands(folder: Path, campaigns: int) -> dict[str, Measured]:
     report_reading(file)
     options = {"read": [], "scan": ["--out", folder], "drill": []}
     return {
-        name: report(f"mihari {name}", measure("mihari", name, file, "--kind", "ads", *more))
+        name: report(
+            f"mihari {name}", measure("mihari", "--verbose", name, file, "--kind", "ads", *more)
+        )
         for name, more in options.items()
     }
 

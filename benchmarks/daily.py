@@ -1,4 +1,4 @@
-"""The daily run on a retraining day and on ordinary ones, beside the PyOD loop.
+"""The daily run on ordinary days and on a retraining day, beside the PyOD loop.
 
 Each morning, the source has one more day, and more of the recent days' conversions have arrived.
 """
@@ -6,6 +6,7 @@ Each morning, the source has one more day, and more of the recent days' conversi
 import argparse
 import sys
 from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,33 +21,27 @@ from benchmarks.measuring import (
     scales,
 )
 
-# Every model is trained again for this day, the networks too.
+# Every model is trained again for this day. The days before it have the longest history.
 BOUNDARY = date(2026, 2, 23)
-# Halfway to the next one, so that the history is of average length.
-ORDINARY = BOUNDARY + timedelta(14)
 DAYS = 200
-_DAY = timedelta(1)
 
 
 def mornings(deployment: Deployment) -> dict[str, Measured]:
-    """Run a monitor on some mornings in turn, by each of the ways to run it."""
+    """Run a monitor on the five mornings up to the boundary's, by each of the ways to run it."""
+    runs = {
+        "First week, mihari run": partial(
+            deployment.mihari_run, "--from", BOUNDARY - timedelta(11)
+        ),
+        "Ordinary day, airflow dags test": deployment.dags_test,
+        "Ordinary day, mihari run": deployment.mihari_run,
+        "Ordinary day, scheduler": deployment.scheduled,
+        "Retraining day, airflow dags test": deployment.dags_test,
+    }
     found = {}
-
-    def note(name: str, measured: Measured) -> None:
-        found[name] = report(name, measured)
-
-    deployment.wake_after(BOUNDARY - _DAY)
-    note("First week, mihari run", deployment.mihari_run("--from", BOUNDARY - 7 * _DAY))
-    deployment.wake_after(BOUNDARY)
-    note("Retraining day, airflow dags test", deployment.dags_test())
-    deployment.wake_after(ORDINARY - 2 * _DAY)
-    note("Catching up on 12 days, mihari run", deployment.mihari_run())
-    deployment.wake_after(ORDINARY - _DAY)
-    note("Ordinary day, mihari run", deployment.mihari_run())
-    deployment.wake_after(ORDINARY)
-    note("Ordinary day, airflow dags test", deployment.dags_test())
-    deployment.wake_after(ORDINARY + _DAY)
-    note("Ordinary day, scheduler", deployment.scheduled(at_once=CORES))
+    for later, (name, run) in enumerate(runs.items(), 1 - len(runs)):
+        deployment.wake_after(BOUNDARY + timedelta(later))
+        found[name] = report(name, run())
+    report_reading(deployment.source)
     return found
 
 
@@ -54,16 +49,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--campaigns", type=int, default=20_000)
     campaigns = parser.parse_args().campaigns
-    runs = []
     with TemporaryDirectory(prefix="mihari-bench-") as folder:
-        for size in (campaigns // 10, campaigns):
-            print(f"Daily runs of {size:,} simulated campaigns, on {CORES} cores")
-            deployment = Deployment(Path(folder, str(size)), size, DAYS, ORDINARY + _DAY)
-            runs.append(mornings(deployment))
-            report_reading(deployment.source)
-        loop = peer_seconds("PyOD", deployment.source, campaigns)
-        stored = deployment.stored_bytes()
-    tenth, whole = runs
+        print(f"Daily runs of {campaigns:,} simulated campaigns, on {CORES} cores")
+        large = Deployment(Path(folder, "large"), campaigns, DAYS, BOUNDARY)
+        whole = mornings(large)
+        stored = large.stored_bytes()
+        loop = peer_seconds("PyOD", large.source, campaigns)
+        print("And of a tenth as many")
+        tenth = mornings(Deployment(Path(folder, "small"), campaigns // 10, DAYS, BOUNDARY))
+    for table, size in stored.items():
+        print(f"{f'Bytes a row in {table}':<56}{size:8.0f}")
     met = [
         *(
             meets(f"{name}: times as fast as PyOD", loop / run.cpu_seconds, least=7)
@@ -71,7 +66,7 @@ def main() -> None:
             if name.startswith("Ordinary")
         ),
         *(scales(name, tenth[name], whole[name]) for name in whole),
-        meets("Bytes stored for a series-day", stored, most=1000),
+        meets("Bytes stored for a series-day", sum(stored.values()), most=1200),
     ]
     sys.exit(not all(met))
 

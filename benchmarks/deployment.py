@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.campaigns import write_campaigns
-from benchmarks.measuring import MAXRSS_GIB, Measured, measure
+from benchmarks.measuring import CORES, MAXRSS_GIB, Measured, measure
 from demo.home import environment
 from demo.services import Airflow, free_port, migrate, running
 from mihari.cli.init import STARTER
@@ -49,17 +49,17 @@ class Deployment:
         self.variables |= {"PYTHONPATH": path, "BENCH_CLOCK_SHIFT": str(shift)}
 
     def mihari_run(self, *options: object) -> Measured:
-        return measure("mihari", "run", "ads", *options, variables=self.variables)
+        return measure("mihari", "--verbose", "run", "ads", *options, variables=self.variables)
 
     def dags_test(self, *options: object) -> Measured:
         """Run the DAG with all its tasks in one process."""
         return measure("airflow", "dags", "test", _DAG, *options, variables=self.variables)
 
-    def scheduled(self, at_once: int) -> Measured:
+    def scheduled(self) -> Measured:
         """Run the DAG by the scheduler, which starts a process for each task."""
         variables = self.variables | {
             "AIRFLOW__CORE__PLUGINS_FOLDER": str(_HOOKS / "plugins"),
-            "AIRFLOW__CORE__PARALLELISM": str(at_once),
+            "AIRFLOW__CORE__PARALLELISM": str(CORES),
         }
         with running(variables, free_port()) as airflow:
             airflow.wait_for_dags([_DAG])
@@ -78,13 +78,16 @@ class Deployment:
         print(f"Beside the tasks, Airflow's services took {everything - run.cpu_seconds:.1f} CPU s")
         return run
 
-    def stored_bytes(self) -> float:
-        """Measure the results store, for each verdict in it."""
-        results = self._home / "mihari" / "results.db"
-        with closing(sqlite3.connect(results)) as database:
-            database.execute("pragma wal_checkpoint(truncate)")
-            [(verdicts,)] = database.execute("select count(*) from mihari_verdicts")
-        return results.stat().st_size / verdicts
+    def stored_bytes(self) -> dict[str, float]:
+        """Measure the tables that have a row for each series-day, in bytes a row with indexes."""
+        pages = "select sum(pgsize) from dbstat join sqlite_schema using (name) where tbl_name = ?"
+        with closing(sqlite3.connect(self._home / "mihari" / "results.db")) as database:
+            found = {}
+            for table in ("mihari_verdicts", "mihari_packed_scores", "mihari_bands"):
+                [(found[table],)] = database.execute(
+                    f"select ({pages}) / count(*) from {table}", [table]
+                )
+        return found
 
 
 def _has_succeeded(airflow: Airflow) -> bool:

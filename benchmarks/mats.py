@@ -62,7 +62,7 @@ def write_mats(path: Path, mats: int, days: DayRange) -> int:
 def scanned(folder: Path, mats: int, days: DayRange) -> Measured:
     file = folder / "mats.parquet"
     readings = write_mats(file, mats, days)
-    found = measure("mihari", "scan", file, "--kind", "mats", "--out", folder)
+    found = measure("mihari", "--verbose", "scan", file, "--kind", "mats", "--out", folder)
     report(f"Scan of {readings:,} readings of {mats:,} mats", found)
     report_reading(file)
     return found

@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import subprocess
 import sys
 import time
@@ -59,10 +60,14 @@ def measure(*command: object, variables: Mapping[str, str] | None = None) -> Mea
         child.returncode = os.waitstatus_to_exitcode(status)
     if child.returncode:
         sys.exit(f"{following.result()}\n{program.name} failed with code {child.returncode}")
+    # A child starts with this process's peak as its own, so a smaller one has only its samples.
+    is_own = usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return Measured(
         seconds=time.perf_counter() - began,
         cpu_seconds=usage.ru_utime + usage.ru_stime,
-        peak_gib=usage.ru_maxrss * MAXRSS_GIB,
+        peak_gib=usage.ru_maxrss * MAXRSS_GIB
+        if is_own
+        else max(x.peak_gib for x in steps.values()),
         steps=steps,
     )
 

@@ -1,5 +1,6 @@
 """What the commands print and write: progress, a summary of verdicts, and the output folder."""
 
+import logging
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -54,11 +55,13 @@ def overview(verdicts: "pd.DataFrame") -> str:
 def progress(total: int) -> Iterator[Callable[[str], None]]:
     """Yield a function to call as each of `total` parts begins, with its name.
 
-    Where standard error is not a terminal, a few evenly spaced parts get a line instead.
+    Where standard error is not a terminal, a few evenly spaced parts get a line instead, or all
+    of them under `--verbose`.
     """
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+    verbose = logging.getLogger().isEnabledFor(logging.INFO)
     console = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
     with Progress(
@@ -74,7 +77,7 @@ def progress(total: int) -> Iterator[Callable[[str], None]]:
             nonlocal begun
             bar.update(task, description=name, completed=begun)
             begun += 1
-            if begun in printed and not console.is_terminal:
+            if (begun in printed or verbose) and not console.is_terminal:
                 console.out(f"[{begun}/{total}] {name}", highlight=False)
 
         yield begin
