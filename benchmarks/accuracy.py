@@ -4,17 +4,30 @@ import argparse
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from operator import methodcaller
 from pathlib import Path
 
 from benchmarks import recipes
-from benchmarks.contest import Contest
-from benchmarks.public_data import ADS, BAKERY, RESTAURANT, public_data
-from mihari.config.judging import FAMILIES
+from benchmarks.contest import Contest, young_accounts
+from benchmarks.public_data import ADS, BAKERY, RESTAURANT, Data, public_data
 from mihari.core.arrays import Bools
+from mihari.errors import MihariError
 from mihari.evaluation.drill_figures import summarise
+from mihari.kinds.faults import FaultSpec
+from mihari.scoring.blend import WEIGHTS
 
 Row = list[str]
-_TABLES = ("defaults", "peers", "prophet", "families", "unseen")
+_TABLES = ("defaults", "peers", "prophet", "parts", "young", "unseen")
+_PARTS = (*WEIGHTS, "general", "statistical", "forecast", "ewm")
+_FEW_FAULTS = 60
+# Faults of kinds that neither the simulator nor a drill plants: a column, and the factor on it.
+_UNSEEN = {
+    "Conversions × 100": ("conversions", 100),
+    "Cost × 1,000": ("cost", 1000),
+    "Clicks ÷ 10": ("clicks", 0.1),
+    "Impressions ÷ 10": ("impressions", 0.1),
+}
 
 
 def defaults(contests: list[Contest]) -> Iterator[Row]:
@@ -56,33 +69,48 @@ def prophet(contests: list[Contest], series: int) -> Iterator[Row]:
         yield [contest.name, str(len(sample)), str(len(own)), _share(own), _share(theirs)]
 
 
-def families(contests: list[Contest]) -> Iterator[Row]:
-    yield ["Family", *(f"{c.name}: {what}" for c in contests for what in ("alone", "adds"))]
-    whole = [c.caught(c.without_family(None)).mean() for c in contests]
-    for family in FAMILIES:
-        row = [f"`{family}`"]
-        for contest, share in zip(contests, whole, strict=True):
-            detectors = contest.outcome.families.get(family, {}).values()
-            best = max((contest.caught(found.score).mean() for found in detectors), default=0)
-            without = contest.caught(contest.without_family(family)).mean()
-            row += [f"{best:.0%}", _points(share - without)]
-        yield row
-    row = ["The combiner over all"]
-    for contest, share in zip(contests, whole, strict=True):
-        row += [f"{share:.0%}", _points(share - contest.caught(contest.without_combiner()).mean())]
-    yield row
+def parts(contests: list[Contest]) -> Iterator[Row]:
+    yield ["Points lost without", *(c.name for c in contests)]
+    whole = [c.caught(c.without(None)).mean() for c in contests]
+    for part in _PARTS:
+        lost = (
+            _points(share - c.caught(c.without(part)).mean()) if c.has(part) else ""
+            for c, share in zip(contests, whole, strict=True)
+        )
+        yield [f"`{part}`", *lost]
+
+
+def young(accounts: list[Data], seed: int) -> Iterator[Row]:
+    yield ["Data", "Accounts", "Series-days", "Faults", "Caught", "False alarms"]
+    for data in (one for one in accounts if one.kind == "ads"):
+        found = []
+        for small in young_accounts(data):
+            # Some have no campaign that is busy enough for a fault to show.
+            with suppress(MihariError):
+                found.append(summarise(Contest.on(small, _FEW_FAULTS, seed, whole=True).outcome))
+        days = sum(one.series_days for one in found)
+        planted = sum(one.alerts.planted for one in found)
+        caught = sum(one.alerts.share * one.alerts.planted for one in found)
+        false = sum(one.false_alarms_per_100 * one.series_days for one in found)
+        counts = (f"{count:,}" for count in (len(found), days, planted))
+        yield [data.name, *counts, f"{caught / planted:.0%}", f"{false / days:.2f}"]
 
 
 def unseen(contests: list[Contest]) -> Iterator[Row]:
-    yield ["Data", "Fault", "Planted", "Drilled", "Never drilled", "Robust z-score"]
-    for contest in contests:
-        kinds = contest.backtest.drill.faults["kind"]
-        drilled = contest.caught(contest.without_fault(None))
-        robust = contest.caught(recipes.robust_z_score(contest.panel))
-        for kind, count in kinds.value_counts().items():
-            own = (kinds == kind).to_numpy()
-            found = drilled, contest.caught(contest.without_fault(str(kind))), robust
-            yield [contest.name, f"`{kind}`", str(count), *(_share(one[own]) for one in found)]
+    yield ["Never simulated", "Planted", "Caught", "Without `general`"]
+    faults = [
+        FaultSpec(name, methodcaller("scale", column, factor), (1, 1), (1, 3), matters=_is_busy)
+        for name, (column, factor) in _UNSEEN.items()
+    ]
+    for contest in (c.with_faults(faults, 600) for c in contests if "cost" in c.panel.values):
+        caught = [contest.caught(contest.without(part)) for part in (None, "general")]
+        for name in _UNSEEN:
+            own = (contest.backtest.drill.faults["kind"] == name).to_numpy()
+            yield [name, str(own.sum()), *(_share(one[own]) for one in caught)]
+
+
+def _is_busy(usual: dict[str, float], days: int) -> bool:
+    return usual["clicks"] >= 10 and usual["conversions"] >= 1
 
 
 def _share(caught: Bools) -> str:
@@ -109,14 +137,16 @@ def main() -> None:
     parser.add_argument("--prophet-series", type=int, default=7)
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
-    contests = [Contest.on(data, given.faults, given.seed) for data in public_data(given.folder)]
+    accounts = list(public_data(given.folder))
+    contests = [Contest.on(data, given.faults, given.seed) for data in accounts]
     if not contests:
         parser.error(f"{given.folder} holds none of {ADS}, {BAKERY} and {RESTAURANT}")
     tables: dict[str, Callable[[list[Contest]], Iterator[Row]]] = {
         "defaults": defaults,
         "peers": peers,
         "prophet": lambda contests: prophet(contests, given.prophet_series),
-        "families": families,
+        "parts": parts,
+        "young": lambda contests: young(accounts, given.seed),
         "unseen": unseen,
     }
     for name in given.tables:

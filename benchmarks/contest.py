@@ -1,6 +1,6 @@
 """One drill on one set of data, judged by Mihari, by variants of it and by its peers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property, partial
@@ -13,26 +13,27 @@ import pandas as pd
 from benchmarks.public_data import Data
 from benchmarks.recipes import on_its_weekday
 from mihari.baseline.batches import days_needed, measure_panel
-from mihari.config.judging import FAMILIES, LEARNED_FAMILIES, Learning
+from mihari.config.judging import Learning
 from mihari.config.monitor import Monitor
 from mihari.config.source import Source
 from mihari.core.arrays import Bools, Floats, Ints
-from mihari.core.days import DayRange, boundary
+from mihari.core.days import boundary
 from mihari.core.panel import Panel
 from mihari.evaluation.backtest import Backtest, BacktestResult
+from mihari.kinds.faults import FaultSpec
 from mihari.kinds.spec import kind_of
+from mihari.scoring import blend
 from mihari.steps.drill import Drill
 from mihari.steps.job import Job
 from mihari.store.workspace import Workspace
-from mihari.training.model_store import MemoryModelStore, ModelStore
 
 # Twice the time between the networks' boundaries. Variants are fitted once, at its start.
 _DAYS = 224
 # A real day that is this many times off is as gross as the larger planted faults.
 _GROSS = 5
-# The pretrained family has seen every kind of fault, so it would spoil a test of an unseen one.
-_OWN_FAMILIES = [family for family in FAMILIES if family != "pretrained"]
-_PLAIN_FAMILIES = [family for family in _OWN_FAMILIES if family not in LEARNED_FAMILIES]
+# A small account is this many campaigns, of which each has only its first days.
+_FEW_SERIES = 4
+_FIRST_DAYS = 60
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,15 @@ class Contest:
     backtest: Backtest
 
     @classmethod
-    def on(cls, data: Data, faults: int, seed: int) -> Self:
-        """On the last whole stretch between boundaries, under default settings."""
+    def on(cls, data: Data, faults: int, seed: int, whole: bool = False) -> Self:
+        """Drill the last stretch between boundaries, or the `whole` history."""
         monitor = Monitor(name="accuracy", kind=data.kind, source=Source(table="rows"))
-        end = boundary(data.rows["time"].max().date(), _DAYS)
-        days = DayRange(end - timedelta(_DAYS), end - timedelta(1))
-        drill = Drill.from_rows(monitor, [data.rows], days.first, days.last)
+        monitor = monitor.model_copy(update={"families": monitor.deciding_families})
+        first, last = (time.date() for time in data.rows["time"].agg(["min", "max"]))
+        if not whole:
+            last = boundary(last, _DAYS) - timedelta(1)
+            first = last - timedelta(_DAYS - 1)
+        drill = Drill.from_rows(monitor, [data.rows], first, last)
         labelled = Drill(replace(drill.job, read_labels=partial(_gross_events, drill.job)))
         return cls(data.name, drill, labelled.plant(faults, seed))
 
@@ -84,31 +88,46 @@ class Contest:
         lasting = np.flatnonzero(judged > len(self.backtest.days) / 2)
         return np.random.default_rng(0).permutation(lasting)[:count]
 
-    def without_family(self, left_out: str | None) -> Floats:
-        """Return the verdict's score under a monitor that lacks that family."""
-        families = [one for one in self.drill.job.monitor.families if one != left_out]
-        return self._variant(self.drill.job.models, families)
+    def has(self, part: str) -> bool:
+        """Tell whether a part or a family has a say in this monitor, which has no labels."""
+        monitor = self.drill.job.monitor
+        own = ["ratios"] if monitor.learns_from_labels_only else ["surprise", "trees"]
+        return part in (*own, "general", *monitor.deciding_families)
 
-    def without_combiner(self) -> Floats:
-        return self._variant(self.drill.job.models, _OWN_FAMILIES, combiner=False)
+    def without(self, part: str | None) -> Floats:
+        """Return the verdict's score without one of its parts, or without a family of features."""
+        if part in blend.WEIGHTS:
+            # Not quite zero, since another part may abstain.
+            with patch.dict(blend.WEIGHTS, {part: 1e-9}):
+                return self._variant(self.drill.job.monitor.deciding_families)
+        if part == "general":
+            with patch.object(blend, "_FOR_GENERAL", 1e-300):
+                return self._variant(self.drill.job.monitor.deciding_families)
+        return self._variant([f for f in self.drill.job.monitor.deciding_families if f != part])
 
-    def without_fault(self, name: str | None) -> Floats:
-        """Return the verdict's score if no training had planted that kind of fault."""
+    def with_faults(self, faults: Sequence[FaultSpec], count: int) -> Self:
+        """Plant other kinds of fault, which no part of the score is told of."""
         kind = self.drill.job.monitor.kind
-        spec = kind_of(kind)
-        faults = tuple(fault for fault in spec.faults if fault.name != name)
-        with patch(f"mihari.kinds.{kind}.spec.SPEC", replace(spec, faults=faults)):
-            return self._variant(MemoryModelStore(), _PLAIN_FAMILIES)
+        spec = replace(kind_of(kind), faults=tuple(faults), optional_faults=())
+        with patch(f"mihari.kinds.{kind}.spec.SPEC", spec):
+            return replace(self, backtest=self.drill.plant(count, seed=0))
 
-    def _variant(
-        self, models: ModelStore, families: Sequence[str], combiner: bool = True
-    ) -> Floats:
+    def _variant(self, families: Sequence[str]) -> Floats:
         """Judge the same faults under other settings, with models that are trained once."""
-        learning = Learning(every_days=_DAYS, combiner=combiner)
-        settings = {"families": list(families), "learning": learning}
+        settings = {"families": list(families), "learning": Learning(every_days=_DAYS)}
         monitor = self.drill.job.monitor.model_copy(update=settings)
-        job = replace(self.drill.job, monitor=monitor, workspace=Workspace(monitor), models=models)
+        job = replace(self.drill.job, monitor=monitor, workspace=Workspace(monitor))
         return Drill(job).judge(self.backtest).verdict.score
+
+
+def young_accounts(data: Data) -> Iterator[Data]:
+    """Cut an account into small ones: a few series that began together, and their first days."""
+    began = data.rows.groupby("series", observed=True)["time"].transform("min")
+    rows = data.rows[data.rows["time"] < began + timedelta(_FIRST_DAYS)]
+    days = rows.groupby("series", observed=True)["time"].agg(["min", "nunique"])
+    order = days[days["nunique"] > _FIRST_DAYS / 2].sort_values("min", kind="stable").index
+    for first in range(0, len(order), _FEW_SERIES):
+        yield data._replace(rows=rows[rows["series"].isin(order[first : first + _FEW_SERIES])])
 
 
 def _gross_events(job: Job) -> pd.DataFrame:

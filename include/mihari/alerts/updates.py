@@ -83,9 +83,12 @@ class Situation:
         found = []
         for incident in self.incidents:
             own = pending[incident.id]
+            history = self.history.get(incident.id, [])
+            if any(record.topic in FINDING_TOPICS for record in history):
+                # An incident that has been told gets no note, so the move must be weighed here.
+                own += back[incident.id]
             if own and all(self._only_sums_up(incident, alert) for alert in own):
                 continue
-            history = self.history.get(incident.id, [])
             if one := update(incident, own, history, self.monitor, incident.id in self.seen):
                 found.append((one, own))
             elif (undoing := back[incident.id]) and not (history or incident.closed_by):

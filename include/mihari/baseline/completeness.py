@@ -34,8 +34,10 @@ _OUTAGE_SHARE = 0.4
 # A cut explains neither twice the usual spend of a series, nor a fall this many times deeper.
 _APART_ABOVE = 2
 _APART_BELOW = 4
-# Fewer series can fall together by themselves.
+# Fewer series can fall together by themselves, and twice as many can do so unevenly.
 _LEAST_WITNESSES = 4
+# A series that is due less than this share of the mean spends cents, and is not one of those.
+_TRIFLING_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,9 @@ def cut_short(spend: Floats, due: Bools) -> Floats:
     ratio = divide(upper, lower)
     usual_ratio = _median(_lagged(ratio, range(1, 7 * _WEEKS + 1)))
     even = ratio < _EVEN_RATIO
-    even |= (ratio < usual_ratio**_ERRATIC_POWER) & (share >= _OUTAGE_SHARE)
+    telling = shares.notna() & (wanted * shares.count().to_numpy() >= _TRIFLING_SHARE * due_in_all)
+    many = telling.sum().to_numpy() >= 2 * _LEAST_WITNESSES
+    even |= many & (ratio < usual_ratio**_ERRATIC_POWER) & (share >= _OUTAGE_SHARE)
     short = (np.maximum(typical, share) < _SHORT_SHARE) & (spent < _BELOW_THE_WEEK * usual)
     return np.where(
         even & short & (upper < 1) & (shares.count() >= _LEAST_WITNESSES), share, np.nan

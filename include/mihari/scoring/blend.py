@@ -22,7 +22,7 @@ from mihari.scoring.likelihood.ratios import likelihood_ratios
 # The weights in the mean. Surprise is a part only for a kind without likelihood ratios.
 WEIGHTS = {"pretrained": 2.0, "ratios": 1.0, "surprise": 2.0, "trees": 1.5}
 # The share of the false alarms that is kept for the general score.
-_FOR_GENERAL = 0.1
+_FOR_GENERAL = 0.05
 # And the share that is left to costly moves, which alert whatever their score.
 _FOR_COSTLY_MOVES = 0.4
 # One healthy period in a hundred has about this log likelihood ratio, and this surprise.
@@ -31,6 +31,9 @@ _RARE_SURPRISE = 3.0
 # That surprise holds for normal noise, of which this share has a residual beyond this one.
 _TAIL = 0.03
 _NORMAL_TAIL = 2.4
+# Volumes that people steer have about this one. It is assumed until so many periods outweigh it.
+_STEERED_TAIL = 5.0
+_ASSUMED_PERIODS = 200
 # A period that is about as expected scores little more than its departure, whatever came before.
 _MOST_ABOVE_DEPARTURE = 1.0
 # The weight of the series detectors' median in the surprise.
@@ -123,5 +126,8 @@ def _rare_surprise(baselines: Baselines) -> float:
     """
     history = baselines.residuals[:, : baselines.peers.reference_size, : baselines.peers.settled]
     furthest = np.fmax.reduce(np.abs(history))
-    tail = np.quantile(np.append(furthest[~np.isnan(furthest)], 0), 1 - _TAIL)
-    return _RARE_SURPRISE * max(float(tail) / _NORMAL_TAIL, 1) ** 2
+    known = furthest[~np.isnan(furthest)]
+    tail = float(np.quantile(np.append(known, 0), 1 - _TAIL))
+    if any(baseline.signal.spec.pauses for baseline in baselines.by_signal):
+        tail += (_STEERED_TAIL - tail) * _ASSUMED_PERIODS / (_ASSUMED_PERIODS + len(known))
+    return _RARE_SURPRISE * max(tail / _NORMAL_TAIL, 1) ** 2

@@ -20,8 +20,8 @@ from mihari.core.patterns import matches
 from mihari.core.rolling import trailing_means, trailing_quantile
 from mihari.kinds.spec import CostlyMove
 
-# Shares of the yardstick: the least stake that is sent, the least that alerts by its size alone,
-# and the least that is critical.
+# Shares of the yardstick: the least stake that is sent, the least that always is, and the least
+# that is critical.
 FLOOR = 0.06
 LARGE = 0.25
 # From this share on, a series that moves with its total is told with it. The floor stays below it.
@@ -32,6 +32,9 @@ CRITICAL = 0.5
 _MOST_SERIES = 8
 # And at least that of this many. Otherwise every swing of a lone campaign would be large.
 _LEAST_SERIES = 3
+# A series alerts by the size of a move alone if that would be large among this many. So a campaign
+# raises about as few such alerts in a small account as in a large one.
+_LEAST_SERIES_FOR_COSTLY = 6
 _USUAL_DAYS = 28
 _LATELY_DAYS = 3
 # An account must be this old before a first day of spend counts as a jump.
@@ -53,6 +56,8 @@ class Thresholds(NamedTuple):
 
     floor: Floats
     large: Floats
+    # The least that alerts whatever the score.
+    costly: Floats
     critical: Floats
     # By period of the panel: the deviations of counting noise that a costly move must pass.
     significance: Floats
@@ -77,19 +82,21 @@ def stake_thresholds(baselines: Baselines, totals: Panel | None, steps: Floats) 
     if spend is None or totals is None:
         never = np.full(steps.shape, np.inf)
         floor = np.full(steps.shape, chosen or 0.0)
-        return Thresholds(floor, never, never, np.full(len(baselines.periods), np.inf))
+        return Thresholds(floor, never, never, never, np.full(len(baselines.periods), np.inf))
 
     usual, typical = (
         _usual(totals.values[name], baselines.start) for name in (spend, "typical_spend")
     )
     yardsticks = np.fmax(np.fmin(usual, _MOST_SERIES * typical), _LEAST_SERIES * typical)
     yardstick = np.tile(yardsticks[0], (len(steps), 1))
+    of_series = np.tile(typical[0], (len(steps), 1))
     groups = baselines.panel.attributes["groups"]
     for row, key in enumerate(totals.series):
         # A group with a route of its own is somebody's whole account.
         if _is_routed(key, monitor):
             members = [belongs_to(own or None, key) for own in groups]
             yardstick[members] = np.fmin(yardstick[members], yardsticks[row])
+            of_series[members] = np.fmin(of_series[members], typical[row])
     if baselines.panel.of_totals:
         yardstick = np.fmax(yardstick, usual)
     yardstick /= 2.0**steps
@@ -100,7 +107,10 @@ def stake_thresholds(baselines: Baselines, totals: Panel | None, steps: Floats) 
     floor = share * yardstick if chosen is None else np.full(steps.shape, chosen)
     series = 1 if baselines.panel.of_totals else totals.values["members"][0]
     significance = -ndtri(_BY_COUNTING / np.fmax(series * np.ones(len(totals.periods)), 25))
-    return Thresholds(floor, np.fmax(LARGE * yardstick, floor), CRITICAL * yardstick, significance)
+    large = np.fmax(LARGE * yardstick, floor)
+    least = LARGE * _LEAST_SERIES_FOR_COSTLY * of_series / 2.0**steps
+    costly = large if baselines.panel.of_totals else np.fmax(large, least)
+    return Thresholds(floor, large, costly, CRITICAL * yardstick, significance)
 
 
 def costly_runs(baselines: Baselines, thresholds: Thresholds) -> list[CostlyRun]:

@@ -188,9 +188,9 @@ def _add_findings(
     """
     runs = costly_runs(baselines, thresholds)
     # In an account that has spent nothing, the thresholds are zero too.
-    large = [(run.stake >= thresholds.large) & (run.stake > 0) for run in runs]
+    large = [(run.stake >= thresholds.costly) & (run.stake > 0) for run in runs]
     fresh = [
-        now & (run.earlier_stake < thresholds.large) for run, now in zip(runs, large, strict=True)
+        now & (run.earlier_stake < thresholds.costly) for run, now in zip(runs, large, strict=True)
     ]
     certain = np.any([np.zeros_like(anomalous), *large], axis=0)
     news = np.any([anomalous, *fresh], axis=0)

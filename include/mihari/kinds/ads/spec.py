@@ -137,7 +137,7 @@ QUANTITIES = {
 # Causes come before their effects: a jump in spend also raises CPA, and that lowers ROAS.
 COSTLY_MOVES = (
     CostlyMove("cost", 1, "overspend", factor=2.5, total_factor=1.75, longest=3),
-    CostlyMove("cost", -1, "delivery_drop", factor=4, total_factor=2.5, longest=3),
+    CostlyMove("cost", -1, "delivery_drop", factor=6, total_factor=2.5, longest=3),
     CostlyMove("cpa", -1, "cpa_high", factor=2, total_factor=1.75, longest=7),
     CostlyMove("roas", -1, "roas_drop", factor=4, total_factor=2.5, longest=7),
 )
