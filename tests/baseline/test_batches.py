@@ -53,10 +53,10 @@ def test_pooled_models_and_false_discovery_control_span_the_batches():
 
 
 def test_series_outside_the_reference_sample_follow_the_move_that_all_share():
-    clicks = h.ending(np.full(h.DAYS, 2000.0), 1500)
+    clicks = h.ending(np.full(h.DAYS, 2000.0), 2500)
     panel = whole_panel(campaigns(clicks=clicks), final_days(1))
     _, found, *_ = compute_baselines(monitor_of("ads"), panel, LAST).by_signal
-    assert found.common_factor[SAMPLE:, -1] == pytest.approx(0.75, abs=0.1)
+    assert found.common_factor[SAMPLE:, -1] == pytest.approx(1.25, abs=0.1)
 
 
 def test_a_cause_counts_the_series_of_every_batch():

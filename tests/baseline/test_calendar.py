@@ -41,8 +41,8 @@ def test_weekends_and_holidays_at_30_percent_are_quiet(kind):
         rows = h.metric_rows({f"m{n}": h.noisy(100, n) * week for n in range(5)})
     rows = until(rows, HOLIDAY)
     assert set(judge(rows, kind, holidays="JP")["status"]) == {"ok"}
-    # Without the calendar, ads that all fall together are held as not yet loaded.
-    assert {"ads": "no_data", "metrics": "alert"}[kind] in set(judge(rows, kind)["status"])
+    # Without the calendar, ads that all fall together are part of their total's alert.
+    assert {"ads": "ongoing", "metrics": "alert"}[kind] in set(judge(rows, kind)["status"])
 
 
 def test_a_series_that_has_worked_through_holidays_may_not_stop_on_one():

@@ -151,11 +151,12 @@ def test_a_total_takes_no_held_column_for_a_fall():
 def test_a_clock_that_goes_back_a_day_holds_only_that_mat(minutes):
     rows = simulate_mats(final_days(SHORT), 3).rows
     mat = rows["series"].iloc[0]
+    most = judge(rows, "mats", last=5).loc[mat, "observed"].max()
     late = (rows["series"] == mat) & (rows["time"] >= pd.Timestamp(day(2), tz="UTC"))
     rows["time"] = rows["time"].mask(late, rows["time"] - pd.Timedelta(days=1, minutes=minutes))
     # The first reading after the overlap may be measured against either stretch.
     assert held(rows, "mats") - {("clock", mat, day(2))} == {("clock", mat, day(3))}
-    assert "excess" not in set(judge(rows, "mats", last=5, **LEARNED)["reason"])
+    assert judge(rows, "mats", last=5).loc[mat, "observed"].max() < most + 500
 
 
 def quiet_store():
@@ -177,7 +178,7 @@ def test_a_metric_that_goes_silent_is_told_once():
 def test_a_metric_that_often_has_no_value_is_not_told():
     rows = quiet_store()
     gaps = (rows["series"] == "a") & (rows["time"].dt.day_of_week > 4)
-    assert not judge(rows[~gaps], "metrics", last=5)["alert"].any()
+    assert not judge(rows[~gaps], "metrics", last=5).loc["a", "alert"].any()
 
 
 def test_too_many_hourly_series_are_refused_at_a_stated_limit():

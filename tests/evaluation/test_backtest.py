@@ -48,9 +48,11 @@ def test_a_planted_fault_scores_as_it_would_in_the_source():
     values = noisy(100)
     outcome = drilled(metric_rows({"a": values}), "metrics")
     copy = outcome.backtest.drill.panel.values["value"][1, -len(values) :]
-    assert (copy != values).any()
+    # From the boundary on, faults in the source would have entered its calibration.
+    block = slice(-len(DAYS), -21)
+    assert (copy != values)[block].any()
     verdicts = judge(metric_rows({"a": copy}), "metrics", last=len(DAYS))
-    assert_allclose(outcome.verdict.score[1, -len(DAYS) :], verdicts["score"], rtol=1e-6)
+    assert_allclose(outcome.verdict.score[1, block], verdicts["score"][block], rtol=1e-6)
 
 
 def test_a_labelled_fault_is_no_false_alarm_and_nothing_is_planted_on_it(ads, outcome):

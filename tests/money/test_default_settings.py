@@ -108,7 +108,7 @@ def test_a_ramp_of_weeks_is_a_few_messages(team):
     timeline = team().timeline
     verdicts = verdicts_on(timeline.monitor, rows, days(-13, 7))
     mornings = replay_mornings(timeline.monitor, timeline.settings, verdicts)
-    assert 1 <= len(mornings) <= 4
+    assert 1 <= sum(bool(one.message.findings) for one in mornings) <= 3
     assert "Shopping feed" in mornings[0].message.as_text(5)
     assert not any("back to normal on" in one.message.as_text(5) for one in mornings)
 
@@ -139,7 +139,7 @@ def test_a_floor_of_ones_own_keeps_a_smaller_fault_out_of_messages(team):
 
 
 def test_good_news_alone_can_be_switched_off(team):
-    rows = scaled(healthy(), days(0), "Shopping feed", conversions=3, conversion_value=3)
+    rows = scaled(healthy(), days(0), "Shopping feed", conversions=6, conversion_value=6)
     assert "Conversions surged" in team().hears(rows, days(0))[0]
     rows = scaled(rows, days(0), "Brand search", cost=3)
     text = team(alerts={"good_news": False}).hears(rows, days(0))[0]

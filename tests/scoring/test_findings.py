@@ -52,7 +52,7 @@ def test_a_weak_day_before_a_broken_tag_does_not_hide_that_conversions_have_stop
 def test_each_fault_is_named_from_its_pattern(alerts):
     assert len(alerts) == 7
     assert list(alerts["reason"]) == list(alerts.index) == list(alerts["name"])
-    assert all("seasonal_count" in names.split(",") for names in alerts["detectors"])
+    assert set(alerts["detectors"]) == {"sequence"}
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from mihari.orchestration.connections import AirflowConnections
 from mihari.steps.extract import extract
 from mihari.steps.hourly_baselines import publish_hourly_baselines
 from mihari.steps.pipeline import all_tasks
-from mihari.steps.publish import publish
+from mihari.steps.publish import publish, publish_scores
 from mihari.steps.run import Run
 from mihari.steps.runner import Runner
 from tests.support.judging import monitor_of
@@ -38,6 +38,7 @@ def replay(run):
     run = extract(run)
     Runner(strict=True).judge(run.job)
     publish(run, datetime.now(UTC))
+    publish_scores(run)
     if run.monitor.layout.intraday:
         publish_hourly_baselines(run)
 

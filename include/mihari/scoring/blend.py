@@ -31,11 +31,18 @@ _RARE_SURPRISE = 3.0
 # That surprise holds for normal noise, of which this share has a residual beyond this one.
 _TAIL = 0.03
 _NORMAL_TAIL = 2.4
-# Volumes that people steer have about this one. It is assumed until so many periods outweigh it.
+# A tail is taken to lie at most this many times as far out as a thicker share. What lies further
+# out is earlier faults, which must not deafen the monitor to the next.
+_BULK = 0.15
+_HEAVIEST_TAIL = 2.2
+# Volumes that people steer have about this tail. A young monitor's is drawn towards it, or else
+# towards the normal one, with the weight of so many periods.
 _STEERED_TAIL = 5.0
 _ASSUMED_PERIODS = 200
+# However wild its history, a monitor's tail is at most this many times that.
+_MOST_OVER_ASSUMED = 1.5
 # A period that is about as expected scores little more than its departure, whatever came before.
-_MOST_ABOVE_DEPARTURE = 1.0
+_MOST_ABOVE_DEPARTURE = 0.5
 # The weight of the series detectors' median in the surprise.
 _CONSENSUS_WEIGHT = 0.25
 # A fall in an optional signal is a score by itself. Four deviations reach the default threshold.
@@ -127,7 +134,10 @@ def _rare_surprise(baselines: Baselines) -> float:
     history = baselines.residuals[:, : baselines.peers.reference_size, : baselines.peers.settled]
     furthest = np.fmax.reduce(np.abs(history))
     known = furthest[~np.isnan(furthest)]
-    tail = float(np.quantile(np.append(known, 0), 1 - _TAIL))
-    if any(baseline.signal.spec.pauses for baseline in baselines.by_signal):
-        tail += (_STEERED_TAIL - tail) * _ASSUMED_PERIODS / (_ASSUMED_PERIODS + len(known))
-    return _RARE_SURPRISE * max(tail / _NORMAL_TAIL, 1) ** 2
+    bulk, tail = np.quantile(np.append(known, 0), [1 - _BULK, 1 - _TAIL]).tolist()
+    tail = min(tail, _HEAVIEST_TAIL * bulk)
+    steered = any(baseline.signal.spec.pauses for baseline in baselines.by_signal)
+    assumed = _STEERED_TAIL if steered else _NORMAL_TAIL
+    tail += (assumed - tail) * _ASSUMED_PERIODS / (_ASSUMED_PERIODS + len(known))
+    tail = float(np.clip(tail, _NORMAL_TAIL, _MOST_OVER_ASSUMED * assumed))
+    return _RARE_SURPRISE * (tail / _NORMAL_TAIL) ** 2

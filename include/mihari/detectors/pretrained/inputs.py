@@ -48,7 +48,7 @@ class Witnesses(NamedTuple):
 def network_inputs(
     signals: Sequence[Signal], age: Ints, special: Bools, witnesses: Witnesses, first: int
 ) -> Singles:
-    """Give (series, periods from `first` on, inputs). `special` cells teach the means nothing."""
+    """Give (series, periods from `first` on, inputs). `special` cells count as unknown."""
     inputs = np.zeros((len(age), age.shape[1] - first, len(signals) * _WIDTH + 1), np.float32)
     inputs[:, :, -1] = np.minimum(np.log1p(np.maximum(age[:, first:], 0)), 4) / 2 - 1
     for number, signal in enumerate(signals):
@@ -117,7 +117,7 @@ def _fill_own(
             seen = amount[row, t]
             exposed = exposure[row, t]
             one = unit[row, t]
-            if np.isnan(seen) or not exposed > 0:
+            if np.isnan(seen) or not exposed > 0 or special[row, t]:
                 continue
             rate = (seen + one / 2) / exposed
             kept = seen
@@ -144,8 +144,6 @@ def _fill_own(
                     out[_BELOW] = 2 * (lowest - rate) / (rate + lowest)
                     out[_SHORTFALL] = _squashed(lost / 3)
                     out[_EVIDENCE] = due / (due + 5 * one)
-                if special[row, t]:
-                    continue
                 shortfall = min(lost, 20)
                 highest = max(rate, highest * (1 - _RANGE_DECAY * (1 - rate / highest)))
                 lowest = min(rate, lowest / (1 - _RANGE_DECAY * (1 - lowest / rate)))
