@@ -154,8 +154,7 @@ def test_a_clock_that_goes_back_a_day_holds_only_that_mat(minutes):
     most = judge(rows, "mats", last=5).loc[mat, "observed"].max()
     late = (rows["series"] == mat) & (rows["time"] >= pd.Timestamp(day(2), tz="UTC"))
     rows["time"] = rows["time"].mask(late, rows["time"] - pd.Timedelta(days=1, minutes=minutes))
-    # The first reading after the overlap may be measured against either stretch.
-    assert held(rows, "mats") - {("clock", mat, day(2))} == {("clock", mat, day(3))}
+    assert held(rows, "mats") == {("clock", mat, day(3)), ("clock", mat, day(2))}
     assert judge(rows, "mats", last=5).loc[mat, "observed"].max() < most + 500
 
 

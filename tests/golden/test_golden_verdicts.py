@@ -118,9 +118,9 @@ def test_every_planted_fault_is_an_alert_on_record(case):
     assert PLANTED[case] <= set(alerts.itertuples(index=False, name=None))
 
 
-def test_campaigns_that_broke_together_share_one_cause_on_record():
-    alerts = read_alerts("ads")
-    together = alerts[alerts["cause"] != ""]
-    assert set(together["time"]) == {"2025-04-08"}
-    assert together["cause"].nunique() == 1
-    assert len(together) > 6
+def test_campaigns_that_broke_together_are_part_of_their_totals_alert_on_record():
+    together = read_alerts("ads").query("time == '2025-04-08'")
+    assert set(zip(together["status"], together["reason"], strict=True)) == {
+        ("ongoing", "overspend")
+    }
+    assert len(together) >= 6

@@ -72,3 +72,16 @@ def test_one_broken_tag_among_ten_thousand_equal_campaigns_is_told(team):
     verdicts = verdicts_on(timeline.monitor, rows.reset_index(), days(-1, 0))
     found = findings_table(replay_mornings(timeline.monitor, timeline.settings, verdicts))
     assert found[["series", "reason"]].to_numpy().tolist() == [["c7777", "tracking_break"]]
+
+
+def test_small_wild_accounts_raise_few_alerts_by_size_alone(team):
+    """Each has three campaigns, whose spend swings by a factor of two from day to day."""
+    monitor = team().timeline.monitor
+    alerts = []
+    for seed in range(6):
+        rows = simulate_ads(days(-70, 13), campaigns=3, seed=seed).rows
+        swings = np.random.default_rng(seed).lognormal(0, 0.5, len(rows))
+        rows = rows.assign(**{name: (rows[name] * swings).round() for name in VOLUMES})
+        verdicts = verdicts_on(monitor, rows, days(-14, 13)).query("series != @WHOLE")
+        alerts += list(verdicts["alert"] & (verdicts["score"] < verdicts["threshold"]))
+    assert np.mean(alerts) < 0.01

@@ -164,6 +164,21 @@ def test_a_rise_far_past_the_earlier_level_is_a_surge(team, slack):
     assert "Conversions surged" in slack.texts[3]
 
 
+@pytest.mark.parametrize(
+    ("n", "cost", "told"),
+    [(20, 100, "earlier level"), (20, 65, "Overspend"), (50, 100, "Overspend")],
+)
+def test_spend_returns_only_to_a_level_that_it_left_lately_and_comes_near(
+    team, slack, n, cost, told
+):
+    timeline = team().timeline
+    live(timeline, overspent(0, cost=20.0, recovery=60.0) | {"reason": "delivery_drop"})
+    timeline.daily(*(spent(quiet, 20.0) for quiet in range(1, 8)))
+    timeline.daily(*(spent(quiet, 20.0) for quiet in range(8, n)))
+    live(timeline, overspent(n, baseline=20.0, recovery=30.0, cost=float(cost), signal="cost"))
+    assert told in slack.texts[-1]
+
+
 def test_a_scan_tells_the_way_back_from_a_new_level_as_a_run_does(team):
     ads = team(**UNLEARNED)
     rows = scaled(healthy(), days(-13, 4), "Brand search", every=0.25)

@@ -131,3 +131,18 @@ def test_a_gross_theft_leads_among_many_mats_whose_history_holds_upheavals():
     rows = h.mat_rows(use)
     found = judged_by(with_combiner(rows, "mats"), rows)
     assert list(found.index[found["leads"]]) == ["mat 0"]
+
+
+def test_what_people_said_of_a_pattern_moves_the_next_score_of_an_ad_monitor():
+    rng = np.random.default_rng(0)
+    series = {f"c{n}": h.campaign(n, count=200) for n in range(8)}
+    seen = [(name, ago) for name in series for ago in rng.choice(range(25, 170), 8, replace=False)]
+    for name, ago in [*seen, ("c0", 0)]:
+        series[name].loc[199 - ago, "impressions"] *= 1.4
+    rows = h.ad_rows(series)
+
+    def score(label):
+        labels = labels_of(*((name, ago, ago, label) for name, ago in seen))
+        return judged_by(trainer_on(rows, "ads", labels, **COMBINED), rows).loc["c0", "score"]
+
+    assert score("real") > score("false_alarm") + 0.3

@@ -1,7 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import false_discovery_control
 
+from mihari.scoring.decision import benjamini_hochberg
 from tests.support import histories as h
 from tests.support.judging import day, judge
 
@@ -106,3 +108,17 @@ def test_a_day_is_the_monitors_local_day():
     rows = hours("Asia/Tokyo", "2026-03-13", 72).assign(value=np.repeat([1.0, 2, 3], 24))
     verdicts = judge(rows, "metrics", last=3, timezone="Asia/Tokyo", aggregate="sum")
     assert verdicts.loc["a", "observed"].to_dict() == {day(2): 24, day(1): 48, day(0): 72}
+
+
+@pytest.mark.parametrize("faulty_days", [6, 25])
+def test_a_history_full_of_faults_does_not_deafen_the_monitor(faulty_days):
+    values = h.noisy(100, count=120)
+    values[np.random.default_rng(0).choice(range(15, 95), faulty_days, replace=False)] = 1000
+    assert judge(h.metric_rows({"a": h.ending(values, 20)}), "metrics")["alert"].all()
+
+
+def test_discovery_control_agrees_with_scipy():
+    for seed in range(50):
+        p_values = np.random.default_rng(seed).random(40) ** 3
+        passed = benjamini_hochberg(p_values, rate=0.1)
+        assert list(passed) == list(false_discovery_control(p_values) <= 0.1)

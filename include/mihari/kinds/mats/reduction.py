@@ -106,6 +106,8 @@ def _days_of(
     flags[:, 1] = overlapping_days(
         times, weights, days, float(error), OFF_ERRORS * error, LEAD_IN_DAYS
     )
+    # The next day's first reading may be measured against either stretch.
+    flags[1:, 1] |= flags[:-1, 1]
     unmeasured = (coverage < _LEAST_COVERAGE) | flags.any(axis=1)
     use[unmeasured] = coverage[unmeasured] = np.nan
     reported = np.flatnonzero(np.bincount(days))
