@@ -154,7 +154,8 @@ def test_a_clock_that_goes_back_a_day_holds_only_that_mat(minutes):
     most = judge(rows, "mats", last=5).loc[mat, "observed"].max()
     late = (rows["series"] == mat) & (rows["time"] >= pd.Timestamp(day(2), tz="UTC"))
     rows["time"] = rows["time"].mask(late, rows["time"] - pd.Timedelta(days=1, minutes=minutes))
-    assert held(rows, "mats") == {("clock", mat, day(3)), ("clock", mat, day(2))}
+    # Some minutes of the overlap fall on a second day. The day after it is held too.
+    assert held(rows, "mats") == {("clock", mat, day(n)) for n in (3, 2, 1 if minutes else 2)}
     assert judge(rows, "mats", last=5).loc[mat, "observed"].max() < most + 500
 
 

@@ -166,7 +166,7 @@ def test_a_rise_far_past_the_earlier_level_is_a_surge(team, slack):
 
 @pytest.mark.parametrize(
     ("n", "cost", "told"),
-    [(20, 100, "earlier level"), (20, 65, "Overspend"), (50, 100, "Overspend")],
+    [(20, 100, "earlier level"), (20, 60, "Overspend"), (50, 100, "Overspend")],
 )
 def test_spend_returns_only_to_a_level_that_it_left_lately_and_comes_near(
     team, slack, n, cost, told
@@ -181,7 +181,7 @@ def test_spend_returns_only_to_a_level_that_it_left_lately_and_comes_near(
 
 def test_a_scan_tells_the_way_back_from_a_new_level_as_a_run_does(team):
     ads = team(**UNLEARNED)
-    rows = scaled(healthy(), days(-13, 4), "Brand search", every=0.25)
+    rows = scaled(healthy(), days(-13, 4), "Brand search", every=0.15)
     heard = ads.hears(rows[rows["series"].isin(["Brand search", "App installs"])], days(-13, 6))
     replayed = replay_mornings(ads.timeline.monitor, ads.timeline.settings, ads.verdicts)
     [scanned] = (one.message.as_text(10) for one in replayed if one.day == day(5))

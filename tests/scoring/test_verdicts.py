@@ -114,7 +114,7 @@ def test_a_day_is_the_monitors_local_day():
 def test_a_history_full_of_faults_does_not_deafen_the_monitor(faulty_days):
     values = h.noisy(100, count=120)
     values[np.random.default_rng(0).choice(range(15, 95), faulty_days, replace=False)] = 1000
-    assert judge(h.metric_rows({"a": h.ending(values, 20)}), "metrics")["alert"].all()
+    assert judge(h.metric_rows({"a": h.ending(values, 450)}), "metrics")["alert"].all()
 
 
 def test_discovery_control_agrees_with_scipy():

@@ -19,7 +19,7 @@ LEVEL_MEMORY_DAYS = 180
 # Volumes swing all the time, and each swing is money. So one returns only to a level that it left
 # lately, and only if it comes within this factor of it.
 _VOLUME_MEMORY_DAYS = 28
-_VOLUME_NEAR = 1.3
+_VOLUME_NEAR = 1.5
 # For so long after a recovery, a baseline that had followed the fault may still be catching up.
 _CATCHING_UP_DAYS = 14
 # A figure that is this many times past the earlier level is news again.

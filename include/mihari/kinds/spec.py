@@ -310,10 +310,12 @@ class KindSpec:
         return (known and known.theme) or reason
 
 
-@cache
+_imported = cache(import_module)
+
+
 def kind_of(kind: KindName) -> KindSpec:
     """Return the spec of the named kind."""
-    spec: KindSpec = import_module(f"mihari.kinds.{kind}.spec").SPEC
+    spec: KindSpec = _imported(f"mihari.kinds.{kind}.spec").SPEC
     return spec
 
 
