@@ -24,6 +24,8 @@ from benchmarks.measuring import (
 # Every model is trained again for this day. The days before it have the longest history.
 BOUNDARY = date(2026, 2, 23)
 DAYS = 200
+# Half of what release 0.1.0 stored of the same campaigns.
+_MOST_BYTES = 1244
 
 
 def mornings(deployment: Deployment) -> dict[str, Measured]:
@@ -66,7 +68,7 @@ def main() -> None:
             if name.startswith("Ordinary")
         ),
         *(scales(name, tenth[name], whole[name]) for name in whole),
-        meets("Bytes stored for a series-day", sum(stored.values()), most=1200),
+        meets("Bytes stored for a series-day", sum(stored.values()), most=_MOST_BYTES),
     ]
     sys.exit(not all(met))
 
