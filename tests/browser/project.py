@@ -108,6 +108,8 @@ def running_site(folder, slack):
     monitor = _write_sales(folder / "monitors", slack)
     yesterday = last_complete_day(datetime.now(UTC), monitor.timezone)
     variables = slack.environment | {
+        # Without a file of settings, services that start together would each make up their own.
+        "AIRFLOW__API_AUTH__JWT_SECRET": secrets.token_hex(64),
         "AIRFLOW__SCHEDULER__USE_JOB_SCHEDULE": "false",
         "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
         "AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION": "false",

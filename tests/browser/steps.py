@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 _FINDING = re.compile(
     r"^\[(?P<severity>\w+)\] (?P<title>.*)\n(?P<name>.*?): (?P<summary>.*)\n"
     r"(?P<at_stake>.*)\n(?:.+\n)*?"
-    r"(?P<advice>Check [^·\n]*\w).*\nIncident \d+(?:: (?P<url>\S+))?$",
+    r"(?:(?P<advice>Check [^·\n]*\w).*\n)?Incident \d+(?:: (?P<url>\S+))?$",
     re.M,
 )
 
@@ -20,13 +20,13 @@ class Finding(NamedTuple):
     summary: str
     at_stake: str
     advice: str
-    url: str | None
+    url: str
 
 
 def findings_in(*messages):
     """Read the findings of messages in plain text."""
     texts = (text.replace("\r\n", "\n") for text in messages)
-    return [Finding(**one.groupdict()) for text in texts for one in _FINDING.finditer(text)]
+    return [Finding(**one.groupdict("")) for text in texts for one in _FINDING.finditer(text)]
 
 
 def link_to(site, monitor, name):

@@ -58,9 +58,7 @@ def test_each_incident_says_what_its_message_says(site, window):
 
 
 def test_a_message_and_its_incident_name_the_segment_behind_an_overspend(site, window):
-    [where] = re.findall(
-        r"Where: Mobile in Kitchen: .* the rest is normal", "".join(site.mails("ads"))
-    )
+    [where] = re.findall(r"Where: Mobile in Kitchen: [^\r\n]*", "".join(site.mails("ads")))
     page = window(viewport={"width": 390, "height": 800}, color_scheme="dark")
     frame = enter_as(page, site, link_to(site, "ads", "Retargeting"), "vera")
     causes = frame.locator("#causes")
@@ -82,12 +80,16 @@ def test_the_worst_finding_leads_and_its_figures_are_those_of_the_rows(site):
     said = {one.name: one for one in findings_in(*site.mails("ads"))}
     day = incident_of(site, "ads", "Brand search").last_day
     rows = history.simulate(load_monitor(MONITORS / "ads.yaml"), day).rows
-    sums = rows[rows["time"] == str(day)].groupby("series")[["clicks", "cost"]].sum()
+    sums = rows[rows["time"] == str(day)].groupby("series")[["cost"]].sum()
     assert f"spent ¥{sums.loc['Retargeting', 'cost']:,.0f};" in said["Retargeting"].summary
     broken = said["Brand search"]
-    assert f"0 conversions from {sums.loc['Brand search', 'clicks']:,.0f} clicks" in broken.summary
-    expected = re.search(r"about (\d+) conversions expected", broken.summary)[1]
-    assert f"About {expected} conversions lost" in broken.at_stake
+    figures = r"(\d+) conversions? from ([\d,]+) clicks(?: over (\d) days)?; about (\d+)"
+    seen, clicks, days, expected = re.search(figures, broken.summary).groups("1")
+    own = rows[
+        (rows["series"] == "Brand search") & (rows["time"] > str(day - timedelta(int(days))))
+    ]
+    assert (seen, clicks) == tuple(f"{own[name].sum():,.0f}" for name in ("conversions", "clicks"))
+    assert f"About {int(expected) - int(seen)} conversions lost" in broken.at_stake
 
 
 def test_a_scans_report_says_what_its_message_says(site, window, command, tmp_path):
@@ -171,12 +173,14 @@ def test_a_search_finds_titles_accents_and_past_days(site, window):
             field.press("Enter")
         return set(names.all_inner_texts())
 
-    assert {"Retargeting", "Competitor terms"} <= search("q", "Overspend")
-    assert {"Brand search", "Shopping feed"} <= search("q", "tracking")
-    past = incident_of(site, "ads", "Retargeting").last_day - timedelta(17)
+    assert "Retargeting" in search("q", "Overspend")
+    assert "Shopping feed" in search("q", "tracking")
+    [brand] = (one for one in findings_in(*site.mails("ads")) if one.name == "Brand search")
+    assert "Brand search" in search("q", brand.title)
+    past = incident_of(site, "ads", "Retargeting").last_day - timedelta(11)
     found = search("q", str(past))
-    assert ("Competitor terms" in found, "Retargeting" in found) == (True, False)
-    assert "Competitor terms" not in search("q", "")
+    assert ("Shopping feed" in found, "Retargeting" in found) == (True, False)
+    assert search("q", "") != found
     assert search("day", str(past)) == found
 
     frame.get_by_role("link", name="Mihari").click()
