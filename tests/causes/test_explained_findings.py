@@ -4,16 +4,20 @@ import json
 import re
 import threading
 from functools import cache
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 import sqlalchemy as sa
 
+from mihari.causes.by_factor import explain_by_factor
+from mihari.causes.wording import Wording
 from mihari.config.kinds import dimension_column
 from mihari.config.source import Source
 from mihari.core.days import DayRange
 from mihari.core.groups import WHOLE
 from mihari.errors import MihariError
+from mihari.kinds.spec import Factor, Product
 from mihari.orchestration.connections import AirflowConnections
 from mihari.simulation.ads import simulate_ads
 from mihari.simulation.faults import Fault
@@ -25,7 +29,7 @@ from mihari.store.extract_cache import CachedSource
 from mihari.store.frames import read_frame
 from tests.support import histories as h
 from tests.support.deployment import Deployment, day
-from tests.support.judging import UNLEARNED
+from tests.support.judging import UNLEARNED, monitor_of
 from tests.support.page import Page
 from tests.support.runs import write_rows
 
@@ -235,3 +239,13 @@ def test_a_scan_and_a_load_recognise_a_files_dimensions(command, tmp_path):
     loaded = pd.read_sql_table("ads", f"sqlite:///{tmp_path}/home/warehouse.db")
     assert set(loaded["device"].dropna()) == {"Mobile", "Desktop", "Tablet"}
     assert "<b>Kitchen" in set(loaded["ad_group"])
+
+
+def test_the_figures_of_a_ratio_differ_by_the_sum_of_its_parts():
+    factors = (Factor("conversion_rate", 0.019, 0.0247, -1), Factor("cpc", 0.564, 0.36))
+    finding = SimpleNamespace(signal="cpa", reason="cpa_high")
+    wording = Wording(monitor_of("ads"))
+    why = explain_by_factor(finding, Product("cpa", factors), None, {}, wording).why
+    usual, seen = map(float, re.match(r"CPA ([\d.]+) → ([\d.]+)", why).groups())
+    parts = [float(part) for part in re.findall(r"\(\+([\d.]+)\)", why)]
+    assert sum(parts) == pytest.approx(seen - usual, abs=0.1)

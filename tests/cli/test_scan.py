@@ -24,6 +24,16 @@ def test_a_file_becomes_verdicts_a_report_and_a_few_lines(command, tmp_path):
     assert not (tmp_path / "home").exists()
 
 
+def test_messages_are_dated_and_findings_can_be_in_japanese(command, tmp_path):
+    broken = h.altered(h.campaign(), clicks=412, conversions=0)
+    write_rows(h.ad_rows({"Brand": broken}), "ads", tmp_path / "ads.csv")
+    assert command("scan ads.csv --kind ads --out out --last 1 --language ja").code == 0
+    messages = (tmp_path / "out/messages.txt").read_text("utf-8")
+    assert messages.startswith(f"===== {day(-1)} =====")
+    for text in (messages, (tmp_path / "out/report.html").read_text("utf-8")):
+        assert "クリック412回に対しコンバージョンが0件" in text
+
+
 def test_last_counts_hours_at_hourly_grain(command, tmp_path):
     times = pd.date_range("2026-03-02", periods=130, freq="30min")
     pd.DataFrame({"timestamp": times, "value": 2}).to_csv(tmp_path / "a.csv", index=False)

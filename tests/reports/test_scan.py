@@ -7,7 +7,7 @@ import pytest
 
 from mihari.core.groups import WHOLE
 from mihari.reports.band_chart import band_chart, value_range
-from mihari.reports.drawing import BOTTOM, COLOURS, TOP, Label, Line
+from mihari.reports.drawing import BOTTOM, COLOURS, TOP, Label, Line, unbroken_runs
 from mihari.reports.scan import render_scan_report
 from mihari.simulation.ads import simulate_ads
 from mihari.steps.scan import Scan
@@ -210,3 +210,9 @@ def test_bands_are_the_same_whether_kept_or_computed_again():
         found.append(scan.bands(wanted).set_index(["series", "signal", "time"]).sort_index())
     assert set(found[0].index.unique("series")) == set(wanted)
     pd.testing.assert_frame_equal(*found)
+
+
+def test_no_line_is_drawn_across_days_that_have_no_verdict():
+    shapes = band_chart(periods_of(times(30)[:8] + times(30)[20:]), "cost")
+    [observed] = (one for one in shapes if isinstance(one, Line) and one.stroke == "ink")
+    assert [run.stop - run.start for run in unbroken_runs(observed.y)] == [8, 10]

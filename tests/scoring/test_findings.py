@@ -49,6 +49,17 @@ def test_a_weak_day_before_a_broken_tag_does_not_hide_that_conversions_have_stop
     assert (last["reason"], last["since"]) == ("tracking_break", day(0))
 
 
+def test_a_sentence_says_if_it_leaves_a_missing_day_out():
+    days = h.altered(h.campaign(), conversions=[0] * 4, clicks=[400, np.nan, 400, 400])
+    last = judge(h.ad_rows({"Brand": days}), "ads").iloc[0]
+    assert last["summary"].startswith("0 conversions from 1,200 clicks over 3 of 4 days;")
+
+
+def test_a_high_ctr_is_no_flood_where_clicks_and_cost_fell():
+    days = h.altered(h.campaign(), impressions=2500, clicks=370, cost=3700, conversions=1)
+    assert judge(h.ad_rows({"Brand": days}), "ads").iloc[0]["reason"] == "delivery_drop"
+
+
 def test_each_fault_is_named_from_its_pattern(alerts):
     assert len(alerts) == 7
     assert list(alerts["reason"]) == list(alerts.index) == list(alerts["name"])

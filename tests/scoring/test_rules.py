@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from mihari.alerts.phrases import advice
 from mihari.baseline.calendar import build_calendar
 from tests.support.histories import ad_rows, altered, campaign, ending, mat_rows, noisy
 from tests.support.judging import LEARNED, day, final_days, judge, monitor_of, panel_of
@@ -93,3 +94,17 @@ def test_a_rule_has_a_stake_and_dates_from_its_first_breach():
     assert list(verdict.iloc[0][["since", "stake", "at_stake"]]) == [
         *(day(1), 10_000, "about 10,000 spent beyond the limit")
     ]
+
+
+@pytest.mark.parametrize(
+    ("kind", "rule", "words"),
+    [
+        ("ads", {"signal": "cpa", "above": 60}, "landing page"),
+        ("ads", {"signal": "cost", "below": 60, "name": "starved"}, "billing"),
+        ("ads", {"signal": "roas", "below": 2, "days": 7}, "prices"),
+        ("mats", {"signal": "use", "above": 900}, "theft"),
+    ],
+)
+def test_a_broken_rule_says_where_to_look(kind, rule, words):
+    monitor = monitor_of(kind, rules=[rule])
+    assert words in advice(monitor.rules[0].reason, monitor)

@@ -190,7 +190,12 @@ def title(reason: str | None, monitor: Monitor) -> str:
 
 def advice(reason: str | None, monitor: Monitor) -> str:
     """Say where to look first, or nothing if the reason has no advice."""
-    known = kind_of(monitor.kind).reasons.get(reason or "")
+    kind = kind_of(monitor.kind)
+    for rule in monitor.rules:
+        if rule.reason == reason and rule.signal in kind.limit_reasons:
+            reason = kind.limit_reasons[rule.signal][rule.above is not None]
+            break
+    known = kind.reasons.get(reason or "")
     if not known or not known.advice:
         return ""
     return say(monitor.language, "check", what=known.advice.say(monitor.language))

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from datetime import date
+from datetime import date, timedelta
 from itertools import count
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -84,6 +85,14 @@ def replay_mornings(monitor: Monitor, settings: Settings, verdicts: pd.DataFrame
         for one in updates:
             history[one.incident.id] += one.records(monitor)
     return mornings
+
+
+def transcript(messages: Iterable[tuple[date, Message]], shown: int) -> str:
+    """Write messages about some days in order, each under the date of the morning after its day."""
+    return "\n\n".join(
+        f"===== {day + timedelta(1)} =====\n\n{message.as_text(shown)}"
+        for day, message in sorted(messages, key=itemgetter(0))
+    )
 
 
 def findings_table(mornings: Iterable[Morning]) -> pd.DataFrame:

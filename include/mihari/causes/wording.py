@@ -37,7 +37,7 @@ PHRASES = {
     "located": Phrase("{segment}{span}: {figures}", "{segment}は{span}{figures}"),
     "rest normal": Phrase("the rest is normal", "その他は通常どおり"),
     "rest": Phrase("the rest: {figures}", "その他は{figures}"),
-    "rest by": Phrase("the rest {percent}", "その他は{percent}"),
+    "rest by": Phrase("the rest changed by {percent}", "その他は{percent}"),
 }
 # From the narrowest to the widest, which is the order of "Mobile in Kitchen".
 _DIMENSIONS = {
@@ -156,7 +156,9 @@ class Wording:
 
     def _move(self, part: Part) -> str:
         is_share = find_quantity(str(part.quantity)).unit == "%"
-        usual = self.figure(roughly(part.expected or 0), part.quantity)
+        # The parts have to add up to the difference between a whole's two figures.
+        expected = part.expected if part.split == "whole" else roughly(part.expected or 0)
+        usual = self.figure(expected, part.quantity)
         seen = self.figure(
             roughly(part.observed or 0) if is_share else part.observed, part.quantity
         )

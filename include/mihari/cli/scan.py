@@ -1,7 +1,6 @@
 """`mihari scan`: replay a file, and write its verdicts and a report."""
 
 from datetime import date, datetime
-from operator import itemgetter
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +13,7 @@ from mihari.config.events import EventList
 from mihari.config.monitor import Monitor
 from mihari.config.settings import Settings
 from mihari.core.groups import WHOLE
+from mihari.core.text import Language
 from mihari.errors import MihariError
 
 
@@ -35,6 +35,7 @@ def scan(
     currency: Annotated[
         str, typer.Option(metavar="SIGN", help="To write money with, such as $.")
     ] = "",
+    language: Annotated[Language, typer.Option(help="To write the findings in.")] = "en",
     group_by: Annotated[
         list[str] | None,
         typer.Option(
@@ -66,7 +67,12 @@ def scan(
     """Replay a file under default settings, and write its verdicts, findings and report."""
     monitor = options.file_monitor(file, kind, grain, aggregate, timezone)
     monitor = monitor.model_copy(
-        update={"holidays": holidays, "currency": currency, "group_by": group_by or []}
+        update={
+            "holidays": holidays,
+            "currency": currency,
+            "language": language,
+            "group_by": group_by or [],
+        }
     )
     for key, value in {"currency": currency, "group_by": group_by}.items():
         if value and key not in monitor.layout.keys:
@@ -81,7 +87,7 @@ def scan(
 
     from mihari.alerts.channels.email import MAX_SHOWN
     from mihari.alerts.plan_replay import replay_plan
-    from mihari.alerts.replay import findings_table, replay_mornings
+    from mihari.alerts.replay import findings_table, replay_mornings, transcript
     from mihari.baseline.listed_events import find_series
     from mihari.core.spreadsheet import write_csv
     from mihari.reports.scan import render_scan_report
@@ -120,8 +126,7 @@ def scan(
         if (plan := scanner.plan()) is not None:
             dated += replay_plan(monitor, Settings.at(out), plan)
             write_csv(plan, folder / f"{monitor.plan}.csv")
-        texts = (one.as_text(shown=MAX_SHOWN) for _, one in sorted(dated, key=itemgetter(0)))
-        (folder / "messages.txt").write_text("\n\n".join(texts), encoding="utf-8")
+        (folder / "messages.txt").write_text(transcript(dated, MAX_SHOWN), encoding="utf-8")
         of_totals = judged["series"].astype(str).str.startswith(WHOLE)
         verdicts = judged[~of_totals]
         unused = ["day", "missing_families", "drivers"]

@@ -301,6 +301,8 @@ class KindSpec:
     quantities: dict[str, Quantity]
     # Those that a summary and the overview add up. By default, the first signal.
     headline: tuple[str, ...] = ()
+    # By quantity: the reasons whose advice suits a rule's limit from below, and from above.
+    limit_reasons: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)
     # By reason: the sentence for many series at once. Reasons that share one are counted together.
     causes: dict[str, Phrase] = field(default_factory=dict)
 

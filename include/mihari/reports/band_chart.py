@@ -56,6 +56,7 @@ def band_chart(periods: pd.DataFrame, signal: str, named_months: bool = True) ->
     days = _in_days(moments)
     half_period = float(np.median(np.diff(days))) / 2 if len(days) > 1 else 0.5
     to_x = _Scale(days[0], days[-1], max(0.015 * np.ptp(days), half_period), (LEFT, RIGHT))
+    periods, days = _with_gaps(periods, days, 2 * half_period)
     observed = periods["observed"].to_numpy(float)
     level = periods["level"].to_numpy(float)
     shaded = periods["shaded"].to_numpy(bool)
@@ -154,6 +155,16 @@ def agreeing_band(periods: pd.DataFrame) -> dict[str, Floats]:
 
 def _in_days(moments: NDArray[np.datetime64]) -> Floats:
     return np.asarray((moments - np.datetime64(0, "s")) / np.timedelta64(1, "D"))
+
+
+def _with_gaps(periods: pd.DataFrame, days: Floats, period: float) -> tuple[pd.DataFrame, Floats]:
+    """Add an empty period wherever some are absent, so that no line is drawn across them."""
+    after = np.flatnonzero(np.diff(days) > 1.5 * period) + 1
+    if not after.size:
+        return periods, days
+    rows = periods.reset_index(drop=True).reindex(np.insert(np.arange(len(days)), after, -1))
+    marks = {name: rows[name].eq(True) for name in ("alert", "ongoing", "shaded")}
+    return rows.assign(**marks), np.insert(days, after, days[after - 1] + period)
 
 
 def _stands_alone(y: Floats) -> Bools:

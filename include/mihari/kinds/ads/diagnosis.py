@@ -69,6 +69,13 @@ _PLAIN = {
     "conversion_rate": ("conversion_drop", "conversion_surge"),
     "cpa": ("cpa_high", "conversion_surge"),
 }
+# The same for a figure below and above a rule's limit. A CPA rises when its amount falls.
+LIMIT_REASONS: dict[str, tuple[str | None, str | None]] = {
+    **_PLAIN,
+    "cpa": ("conversion_surge", "cpa_high"),
+    "conversions": _PLAIN["conversion_rate"],
+    **dict.fromkeys(["conversion_value", "roas", "order_value"], ("roas_drop", None)),
+}
 # A fault's own signal must have moved this many deviations, or half as far as the strongest.
 _PLAINLY = 2.0
 # With fewer conversions due, getting none does not single out the tag.
@@ -136,11 +143,18 @@ def diagnose(departures: dict[str, Departure]) -> tuple[str, str]:
         signal = strongest
         lead = departures[strongest]
         reason = _PLAIN[signal][lead.amount > lead.expected]
+    # A CTR also rises when impressions collapse, and then nothing is flooded.
+    if reason == "click_flood" and all(_fell(departures.get(x)) for x in ("clicks", "cost")):
+        return "delivery_drop", "cost"
     lead = departures[signal]
     unconverted = lead.amount == 0 and lead.expected >= _BREAK_CONVERSIONS
     if reason in ("conversion_drop", "cpa_high") and unconverted:
         return "tracking_break", signal
     return reason, signal
+
+
+def _fell(departure: Departure | None) -> bool:
+    return departure is not None and departure.amount < departure.expected
 
 
 def _likeliest(departures: dict[str, Departure]) -> str:

@@ -1,7 +1,7 @@
 """Declares the kind spec of ad campaigns, with the titles of its reasons and quantities."""
 
 from mihari.core.text import Phrase, money
-from mihari.kinds.ads import breakdown, faults, lag, signals, totals, wording
+from mihari.kinds.ads import breakdown, diagnosis, faults, lag, signals, totals, wording
 from mihari.kinds.ads.budget_changes import as_budget_change
 from mihari.kinds.spec import CostlyMove, KindSpec, Quantity, Reason
 
@@ -162,6 +162,7 @@ SPEC = KindSpec(
     breakdown=breakdown.BREAKDOWN,
     spend="cost",
     costly_moves=COSTLY_MOVES,
+    limit_reasons=diagnosis.LIMIT_REASONS,
     least_value=signals.least_value,
     windowed=signals.windowed,
     figures=signals.figures,

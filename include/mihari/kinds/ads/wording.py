@@ -47,6 +47,7 @@ _SUMMARIES = {
     ),
 }
 _PHRASES = {
+    "some days": Phrase(" over {known} of {n:day}", "直近{n}日のうち{known}日間で"),
     "change": Phrase(" ({percent})", "、{percent}"),
     "new": Phrase(
         "spent {seen}{span}, and next to nothing before", "{span}費用が{seen}（それまではほぼゼロ）"
@@ -172,7 +173,7 @@ def stake(signal: str, departures: dict[str, Departure]) -> float:
 
 
 def _summary(signal: str, lead: Departure, subject: Subject) -> str:
-    span = over(lead.periods, subject.monitor.language)
+    span = _span(lead.periods, subject)
     if signal == "cost" and not lead.expected > NEXT_TO_NOTHING * lead.amount:
         phrase = _PHRASES["unexpected" if lead.expected > 0 else "new"]
         return subject.say(phrase, seen=subject.written("cost", lead.amount), span=span)
@@ -199,6 +200,16 @@ def _summary(signal: str, lead: Departure, subject: Subject) -> str:
         lag=subject.say(_PHRASES["lag"]) if _is_late(subject) else "",
         change=percent and subject.say(_PHRASES["change"], percent=percent),
     )
+
+
+def _span(periods: int, subject: Subject) -> str:
+    """Write the days that a sentence sums up. Those that are missing or held are not among them."""
+    cost = subject.latest("cost", periods)
+    began = subject.panel.age[subject.row, subject.period - len(cost) + 1 : subject.period + 1] >= 0
+    # The days on which a stopped campaign was absent do count, as nothing spent.
+    if cost[-1] != 0 and (unknown := int(np.sum(np.isnan(cost) & began))):
+        return subject.say(_PHRASES["some days"], known=periods - unknown, n=periods)
+    return over(periods, subject.monitor.language)
 
 
 def _stake_words(signal: str, departures: dict[str, Departure], subject: Subject) -> str:

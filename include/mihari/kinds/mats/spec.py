@@ -71,6 +71,7 @@ SPEC = KindSpec(
     written_stake=wording.written_stake,
     several=Phrase("{n} mats", "マット{n}台"),
     reasons=REASONS,
+    limit_reasons={"use": ("under", "excess")},
     quantities=QUANTITIES,
     causes=wording.CAUSES,
 )
