@@ -42,7 +42,9 @@ _ASSUMED_PERIODS = 200
 # However wild its history, a monitor's tail is at most this many times that.
 _MOST_OVER_ASSUMED = 1.5
 # A period that is about as expected scores little more than its departure, whatever came before.
-_MOST_ABOVE_DEPARTURE = 0.5
+# The furthest of several signals departs more by chance, so it is allowed less.
+_MOST_ABOVE_DEPARTURE = 1.0
+_MOST_ABOVE_SEVERAL = 0.5
 # The weight of the series detectors' median in the surprise.
 _CONSENSUS_WEIGHT = 0.25
 # A fall in an optional signal is a score by itself. Four deviations reach the default threshold.
@@ -57,7 +59,8 @@ class Parts:
     # In tail log-odds, by the names in WEIGHTS. NaN abstains.
     averaged: dict[str, Floats]
     general: Floats
-    departure: Floats
+    # The highest score that its departure from the baseline allows.
+    ceiling: Floats
     # The share of a series-day's false alarms that each of these scores may raise.
     share: float
 
@@ -82,7 +85,8 @@ class Parts:
             general = np.maximum(general, ratios[1])
         allowed = 1 - _FOR_COSTLY_MOVES if baselines.kind.costly_moves else 1
         share = allowed / baselines.periods.per_day
-        return cls(averaged, general, departure(baselines)[judged], share)
+        above = _MOST_ABOVE_SEVERAL if len(baselines.by_signal) > 1 else _MOST_ABOVE_DEPARTURE
+        return cls(averaged, general, departure(baselines)[judged] + above, share)
 
     def score(self) -> Floats:
         """Score each cell as the normal deviate of the share of healthy series-days as high."""
@@ -90,7 +94,7 @@ class Parts:
         weights = np.array([WEIGHTS[name] for name in self.averaged])[:, None] * ~np.isnan(found)
         mean = np.nansum(weights * found, axis=0) / weights.sum(axis=0)
         tail_log_odds = np.maximum(mean, self.general + np.log(_FOR_GENERAL)) + np.log(self.share)
-        return np.minimum(as_deviate(tail_log_odds), self.departure + _MOST_ABOVE_DEPARTURE)
+        return np.minimum(as_deviate(tail_log_odds), self.ceiling)
 
 
 def verdict_score(
