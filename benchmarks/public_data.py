@@ -35,7 +35,9 @@ class Data(NamedTuple):
 
 def public_data(folder: Path) -> Iterator[Data]:
     if file := next(folder.rglob(ADS), None):
-        yield Data("Ads", "ads", read_file(file, layout_of("ads"), ZoneInfo("UTC"), Reading()))
+        rows = read_file(file, layout_of("ads"), ZoneInfo("UTC"), Reading())
+        # Revenue is often zero, which would drown the peers' other metrics.
+        yield Data("Ads", "ads", rows.drop(columns="conversion_value"))
     if file := next(folder.rglob(BAKERY), None):
         sales = _with_demand(file)
         sales = sales[sales["store"].isin(np.unique(sales["store"])[:_STORES])]

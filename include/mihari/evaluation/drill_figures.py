@@ -37,7 +37,8 @@ def summarise(result: BacktestResult) -> DrillSummary:
         alerts=_catches(result.delays(verdict.flag)),
         false_alarms_per_100=rate,
         delivered=_catches(result.delays(result.leads)),
-        false_deliveries_per_100=result.false_alarms_per_100(result.leads),
+        # A move that goes on leads every day, and is sent once.
+        false_deliveries_per_100=result.false_alarms_per_100(result.leads & result.verdict.flag),
         by_fault=list(_by_fault(result)),
         by_detector=_by_detector(result, rate),
         caveats=list(_caveats(result, series_days)),

@@ -97,7 +97,7 @@ def _mended(times: Floats, weights: Floats, error: float) -> tuple[Floats, Bools
     if shifted.any():
         # The load is not known if it was zeroed before these readings, and any will do for drops.
         loads += max(OFF_ERRORS * error + 1 - loads[is_on].min(), 0.0)
-    return np.where(is_on, loads, weights), glitch, shifted[rest][-1:].any()
+    return np.where(is_on, loads, weights), glitch, bool(shifted[rest][-1:].any())
 
 
 @kernel

@@ -4,6 +4,7 @@ import asyncio
 import re
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 from airflow.plugins_manager import AirflowPlugin
 from airflow.task.priority_strategy import PriorityWeightStrategy
@@ -65,12 +66,12 @@ class BareAddress:
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         root = scope.get("root_path", "")
-        app = self._app
         if scope["type"] == "http" and scope["path"] in (f"/{PAGE}", f"{root}/{PAGE}"):
-            from starlette.responses import RedirectResponse
-
-            app = RedirectResponse(f"{root}/plugin/{PAGE}")
-        await app(scope, receive, send)
+            location = (b"location", quote(f"{root}/plugin/{PAGE}").encode())
+            await send({"type": "http.response.start", "status": 307, "headers": [location]})
+            await send({"type": "http.response.body"})
+        else:
+            await self._app(scope, receive, send)
 
 
 # Relative addresses, so that they hold when Airflow is served under a path.
