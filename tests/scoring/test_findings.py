@@ -42,8 +42,9 @@ def test_a_fault_just_after_a_pause_is_not_measured_against_no_spend():
     assert (last["reason"], last["since"]) == ("tracking_break", day(3))
 
 
-def test_a_weak_day_before_a_broken_tag_does_not_hide_that_conversions_have_stopped():
-    series = {"Brand": h.altered(h.campaign(0, 2000), conversions=[33, 0])}
+@pytest.mark.parametrize(("clicks", "weak"), [(2000, 33), (600, 6)])
+def test_a_weak_day_before_a_broken_tag_does_not_hide_that_conversions_have_stopped(clicks, weak):
+    series = {"Brand": h.altered(h.campaign(0, clicks), conversions=[weak, 0])}
     rows = h.ad_rows(series | {f"~{n}": h.campaign(n + 1, 2000) for n in range(3)})
     last = judge(rows, "ads").loc["Brand", day(0)]
     assert (last["reason"], last["since"]) == ("tracking_break", day(0))

@@ -20,7 +20,7 @@ from mihari.scoring.combiner import Combiner
 from mihari.scoring.likelihood.ratios import likelihood_ratios
 
 # The weights in the mean. Surprise is a part only for a kind without likelihood ratios.
-WEIGHTS = {"pretrained": 2.0, "ratios": 1.0, "surprise": 2.0, "trees": 1.5}
+WEIGHTS = {"pretrained": 2.0, "ratios": 1.0, "surprise": 1.0, "trees": 2.0}
 # The share of the false alarms that is kept for the general score.
 _FOR_GENERAL = 0.05
 # And the share that is left to costly moves, which alert whatever their score.

@@ -99,6 +99,9 @@ class Describer:
             else:
                 wins = other.outweighs(best, floor)
             best = other if wins else best
+        zeros = self._final_zeros(subject, best)
+        if zeros and zeros.stake >= floor and not best.outweighs(zeros, floor):
+            best = zeros
         return self._columns(subject, best)
 
     def departures(self, subject: Subject, periods: int, alone: bool) -> dict[str, Departure]:
@@ -113,6 +116,19 @@ class Describer:
         departures = self.departures(subject, window.periods, alone=True)
         explanation = self._baselines.kind.explain(departures, subject, window.reason)
         return _Candidate(explanation, departures, window.periods, reframed=True)
+
+    def _final_zeros(self, subject: Subject, found: _Candidate) -> _Candidate | None:
+        """Tell only the end of a run, if a count that is never zero has surely stopped there."""
+        signal = found.explanation.signal
+        if found.is_zero or not self._baselines.named[signal].signal.spec.never_zero:
+            return None
+        run, amounts = self._known(signal, subject, found.periods)
+        periods = int(subject.period - run[amounts != 0].max(initial=run[0]))
+        if not periods:
+            return None
+        zeros = self._by_window(subject, Window(found.explanation.reason, periods))
+        lead = zeros.departures[zeros.explanation.signal]
+        return zeros if zeros.is_zero and lead.deviation < -BAND_DEVIATIONS else None
 
     def _by_score(self, subject: Subject) -> _Candidate:
         name, strongest = self._strongest(subject)
