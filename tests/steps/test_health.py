@@ -16,13 +16,14 @@ from mihari.config.settings import Settings
 from mihari.config.source import Source
 from mihari.core.days import DayRange
 from mihari.orchestration.connections import AirflowConnections
+from mihari.simulation.mats import simulate_mats
 from mihari.steps.run import Run
 from mihari.steps.runner import Runner
 from mihari.store.models import DatabaseModelStore
 from mihari.store.objects import open_objects
 from mihari.store.results import open_results, read_day_counts
 from tests.support import histories as h
-from tests.support.judging import LAST, UNLEARNED, day
+from tests.support.judging import LAST, UNLEARNED, day, final_days
 from tests.support.servers import sql
 
 NAMES = ["Alpha", "Bravo", "Charlie", "Delta", "Echo", "Foxtrot"]
@@ -160,6 +161,18 @@ def test_rows_of_1970_or_of_no_time_are_told_from_a_column_of_dates_too(tmp_path
     assert all(words in text for words in ("set aside (2)", "'date'", "Alpha", "Echo"))
     assert shop.run() == []
     assert set(shop.verdicts()["status"]) == {"ok"}
+
+
+def test_a_mat_whose_clock_goes_back_a_day_is_named_with_that_cause(tmp_path, slack):
+    shop = Shop(tmp_path, slack, "mats")
+    rows = simulate_mats(final_days(SHORT), 3).rows
+    mat = rows["series"].iloc[0]
+    late = (rows["series"] == mat) & (rows["time"] >= pd.Timestamp(day(0), tz="UTC"))
+    shop.load(rows.assign(time=rows["time"].mask(late, rows["time"] - timedelta(1))))
+    texts = shop.run(1)
+    assert [mat in text for text in texts if "a clock goes back" in text] == [True]
+    assert shop.verdicts(1)["held"].dropna().to_dict() == {mat: "held_clock"}
+    assert not shop.verdicts(1)["alert"].any()
 
 
 def test_a_column_that_is_null_for_a_day_holds_only_its_signals(shop):
