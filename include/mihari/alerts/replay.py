@@ -55,7 +55,7 @@ def replay_mornings(monitor: Monitor, settings: Settings, verdicts: pd.DataFrame
     by_day = defaultdict(list)
     figures: dict[Alert, dict[str, Any]] = {}
     columns = list(judged.columns)
-    for cells in judged.to_numpy(object, na_value=None).tolist():
+    for cells in judged.to_numpy(object, na_value=None).tolist():  # type: ignore[arg-type]
         row = dict(zip(columns, cells, strict=True))
         series, period = _period(row)
         by_day[row["day"]].append((series, period))

@@ -239,7 +239,7 @@ def _value_axis(scale: _Scale, signal: str) -> Iterator[Shape]:
     rough = (most - least) / _MOST_GRID_STEPS
     power = 10.0 ** math.floor(math.log10(rough))
     step = next(size * power for size in (1, 2, 2.5, 5, 10, 20) if size * power >= rough)
-    values = step * np.arange(math.ceil(least / step), math.floor(most / step) + 1)
+    values = step * np.arange(math.ceil(least / step), math.floor(most / step) + 1, dtype=float)
     for value, y in zip(values, scale(values), strict=True):
         yield Line(np.array([LEFT, RIGHT]), np.array([y, y]), "line", 0.6)
         yield Label(LEFT - _LABEL_GAP, y, value_label(value, signal), "end")

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from markupsafe import Markup
 from matplotlib import rc_context
@@ -82,8 +83,12 @@ def _add_shape(axes: Axes, shape: Shape) -> None:
         dashes = (0, drawing.DASHES) if shape.dashed else "-"
         axes.plot(shape.x, shape.y, color=stroke, linewidth=shape.width, linestyle=dashes, zorder=1)
         return
-    style = {"facecolor": COLOURS[shape.fill], "edgecolor": stroke, "linewidth": shape.width}
+    style: dict[str, Any] = {
+        "facecolor": COLOURS[shape.fill],
+        "edgecolor": stroke,
+        "linewidth": shape.width,
+    }
     if isinstance(shape, Polygon):
         axes.fill(shape.x, shape.y, alpha=shape.opacity, **style)
     else:
-        axes.scatter(shape.x, shape.y, shape.diameter**2, **style)  # type: ignore[arg-type]
+        axes.scatter(shape.x, shape.y, shape.diameter**2, **style)

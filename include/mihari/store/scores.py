@@ -36,7 +36,7 @@ def _pack(connection: Connection, monitor: str, frame: pd.DataFrame) -> pd.DataF
         flags |= (frame[f"{name} flag"].to_numpy(bool) & ~np.isnan(scores[slot])) << slot
     columns = {f"score_{slot}": values for slot, values in enumerate(scores)}
     packed: pd.DataFrame = frame[["series", "time", "day"]].assign(flags=flags, **columns)
-    return packed[~np.isnan(scores).all(axis=0)]
+    return packed.take(np.flatnonzero(~np.isnan(scores).all(axis=0)))
 
 
 def _assign_slots(connection: Connection, monitor: str, names: list[str]) -> dict[str, int]:
