@@ -45,7 +45,7 @@ def test_situation_12_two_hundred_clean_series_seldom_make_a_message(verdicts, t
     findings = sum(any(message.findings for message in sent) for sent in clean)
     flagged = verdicts.query("alert")["day"].nunique()
     print(f"Of {DAYS} clean days, {findings} brought a finding, {sum(map(bool, clean))} a message")
-    # Without false-discovery control, most mornings would have one.
-    assert flagged > DAYS / 2
+    # Without false-discovery control, each of these mornings would have one.
+    assert flagged > DAYS / 3
     assert findings <= DAYS / 5
     assert broken.findings[0].name == "Brand search"

@@ -33,7 +33,7 @@ from tests.support.judging import UNLEARNED, monitor_of
 from tests.support.page import Page
 from tests.support.runs import write_rows
 
-QUICK = UNLEARNED | {"families": ["statistical"], "currency": "¥", "rejudge_days": 0}
+QUICK = UNLEARNED | {"families": ["pretrained"], "currency": "¥", "rejudge_days": 0}
 TODAY = DayRange(day(0), day(0))
 MOBILE_IN_KITCHEN = {"ad_group": "Kitchen", "device": "Mobile"}
 WHERE = r"Where: Mobile in Kitchen: ¥[\d,]+ spent where about ¥[\d,]+ was due; the rest is normal"

@@ -59,7 +59,7 @@ def test_prints_the_table_and_writes_the_page(command, results, tmp_path):
         results, open_objects(Settings.from_environment().objects_url), "ads"
     )
     for name, metrics in METRICS.items():
-        record = ModelRecord(name, DAY, "family", metrics=metrics)
+        record = ModelRecord(name, DAY, "neural", metrics=metrics)
         models.put(StoredModel(b"", record))
     command("labels add ads a real --from 2026-02-28 --to 2026-03-01")
     printed = command(f"evaluate ads --from {DAYS.first} --to {DAY} --out pages").out

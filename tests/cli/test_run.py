@@ -64,7 +64,8 @@ def test_a_failed_family_is_reported_and_does_not_stop_the_day(
     monkeypatch.setattr("mihari.steps.detect.score_family", score_or_crash)
     code, _, err = command("run shop")
     assert (code, "error: forecast.detect failed: ZeroDivisionError" in err) == (1, True)
-    assert stored()[["alert", "missing_families"]].to_numpy().tolist() == [[True, "forecast"]]
+    # That family has no say in an ad verdict.
+    assert stored()[["alert", "missing_families"]].to_numpy().tolist() == [[True, None]]
     for findings, failure in (slack.texts, smtp.texts):
         assert "Brand: 0 conversions from 412 clicks" in findings
         assert "forecast.detect" in failure

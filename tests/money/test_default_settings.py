@@ -55,6 +55,18 @@ def test_an_erratic_campaign_that_runs_away_is_told_and_a_rare_trifle_is_not(tea
     assert not any("Tiny" in text for text in heard.values())
 
 
+@pytest.mark.parametrize("dearer", [1, 1.25])
+def test_two_faults_on_one_day_of_a_small_account_hide_neither(team, dearer):
+    names = ["App installs", "Brand search", "Generic search", "Retargeting", "Shopping feed"]
+    rows = scaled(healthy()[healthy()["series"].isin(names)], days(0), "App installs", every=0.1)
+    rows = scaled(
+        scaled(rows, days(0), "Retargeting", every=4), days(0), "Retargeting", cost=dearer
+    )
+    [text] = team().hears(rows, days(0)).values()
+    assert "*Delivery fell*\nApp installs: " in text
+    assert "*Overspend*\nRetargeting: " in text
+
+
 def test_eight_campaigns_without_rows_for_two_days_are_one_outage(team):
     names = sorted(set(healthy()["series"]) - {"Shopping feed", "Tiny", "Erratic"})[:8]
     heard = team().hears(healthy()[~within(healthy(), days(1, 2), names)], days(1, 3))
@@ -66,7 +78,7 @@ def test_eight_campaigns_without_rows_for_two_days_are_one_outage(team):
 
 def test_three_days_of_overspend_are_told_once_and_end_under_the_same_name(team):
     ads = team()
-    heard = ads.hears(scaled(healthy(), days(0, 2), "Brand search", every=3), days(0, 7))
+    heard = ads.hears(scaled(healthy(), days(0, 2), "Brand search", every=4), days(0, 7))
     assert list(heard) == [0, 3]
     assert "*Overspend*\nBrand search: " in heard[0]
     assert "Overspend (2026-03-09 to 2026-03-11, back to normal on 2026-03-12)" in heard[3]
@@ -77,8 +89,8 @@ def test_three_days_of_overspend_are_told_once_and_end_under_the_same_name(team)
     own = table[table["incident"] == incident.id]
     source = healthy()[within(healthy(), days(0, 2), "Brand search")]
     assert list(own["day"]) == list(days(0, 2))
-    assert list(own["observed"]) == list(own["cost"]) == list(3 * source["cost"])
-    assert own["stake"].sum() == pytest.approx(2 * source["cost"].sum(), rel=0.2)
+    assert list(own["observed"]) == list(own["cost"]) == list(4 * source["cost"])
+    assert own["stake"].sum() == pytest.approx(3 * source["cost"].sum(), rel=0.2)
     assert incident.stake == pytest.approx(own["stake"].sum(), rel=0.05)
     assert own["total_stake"].sum() > 1.5 * incident.stake
 

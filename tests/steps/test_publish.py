@@ -37,10 +37,10 @@ def run(tmp_path):
 
 
 def test_publishing_twice_leaves_one_row_per_key_in_both_places(run):
-    run_tasks(run, "publish", "export")
+    run_tasks(run, "publish", "publish_scores", "export")
     results = open_results(run.settings)
     scores = results.scores("m")
-    run_tasks(run, "publish", "export")
+    run_tasks(run, "publish", "publish_scores", "export")
     assert list(results.verdicts("m")["alert"]) == [False, True]
     assert set(scores["family"]) == {"statistical"}
     assert results.scores("m").equals(scores)

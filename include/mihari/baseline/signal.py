@@ -30,6 +30,11 @@ BAND_DEVIATIONS = 3.0
 _LEAST_FACTOR = 1e-9
 # On a holiday some shops close and others do not. A common move this large need not be followed.
 _OPTIONAL_BEYOND = 0.15
+# In its peers' volatility, no residual counts for more than this.
+_LARGEST_RESIDUAL = 4
+# A few peers say little, so this many are added that have the mean residual of normal noise.
+_CALM_PEERS = 4
+_CALM_RESIDUAL = 0.8
 
 
 @dataclass(frozen=True)
@@ -59,9 +64,15 @@ class Baseline:
         return self.scale / self.common_factor
 
     def volatility(self, reference_size: int, first: int) -> Floats:
-        """Average the size of the reference sample's residuals, each up to 4, from `first` on."""
-        sizes = np.minimum(np.abs(self.residual[:reference_size, first:]), 4)
-        return divide(np.nansum(sizes, axis=0), np.sum(~np.isnan(sizes), axis=0, dtype=float))
+        """Average the size of each series' peers' residuals, as (series, periods from `first`).
+
+        A series is not its own peer, or in a small account a fault would excuse itself.
+        """
+        own = np.minimum(np.abs(self.residual[:, first:]), _LARGEST_RESIDUAL)
+        own[reference_size:] = np.nan
+        known = ~np.isnan(own)
+        sizes = np.nansum(own, axis=0) - np.nan_to_num(own) + _CALM_PEERS * _CALM_RESIDUAL
+        return np.asarray(sizes / (known.sum(axis=0) - known + _CALM_PEERS))
 
     def band(self, cells: tuple[Ints | slice, Ints | slice]) -> tuple[Floats, Floats]:
         """Compute the lowest and highest amount that would have been no surprise."""

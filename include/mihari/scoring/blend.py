@@ -21,6 +21,8 @@ from mihari.scoring.likelihood.ratios import likelihood_ratios
 
 # The weights in the mean. Surprise is a part only for a kind without likelihood ratios.
 WEIGHTS = {"pretrained": 2.0, "ratios": 1.0, "surprise": 1.0, "trees": 2.0}
+# Each part has its blind spots, so none counts as further than this below the highest.
+_MOST_BELOW_BEST = 4.0
 # The share of the false alarms that is kept for the general score.
 _FOR_GENERAL = 0.05
 # And the share that is left to costly moves, which alert whatever their score.
@@ -38,7 +40,7 @@ _HEAVIEST_TAIL = 2.2
 # Volumes that people steer have about this tail. A young monitor's is drawn towards it, or else
 # towards the normal one, with the weight of so many periods.
 _STEERED_TAIL = 5.0
-_ASSUMED_PERIODS = 200
+_ASSUMED_PERIODS = 50
 # However wild its history, a monitor's tail is at most this many times that.
 _MOST_OVER_ASSUMED = 1.5
 # A period that is about as expected scores little more than its departure, whatever came before.
@@ -91,6 +93,7 @@ class Parts:
     def score(self) -> Floats:
         """Score each cell as the normal deviate of the share of healthy series-days as high."""
         found = np.array(list(self.averaged.values()))
+        found = np.maximum(found, np.fmax.reduce(found) - _MOST_BELOW_BEST)
         weights = np.array([WEIGHTS[name] for name in self.averaged])[:, None] * ~np.isnan(found)
         mean = np.nansum(weights * found, axis=0) / weights.sum(axis=0)
         tail_log_odds = np.maximum(mean, self.general + np.log(_FOR_GENERAL)) + np.log(self.share)

@@ -65,8 +65,7 @@ class _SignalFeatures:
 
     def volatility(self) -> Floats:
         size = self.baselines.peers.reference_size
-        by_period = self.baseline.volatility(size, self.baselines.start)
-        return np.broadcast_to(by_period, self.residual.shape)
+        return self.baseline.volatility(size, self.baselines.start)
 
 
 _Formulas = dict[str, Callable[[_SignalFeatures], Floats]]

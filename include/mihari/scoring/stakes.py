@@ -32,9 +32,9 @@ CRITICAL = 0.5
 _MOST_SERIES = 8
 # And at least that of this many. Otherwise every swing of a lone campaign would be large.
 _LEAST_SERIES = 3
-# A series alerts by the size of a move alone if that would be large among this many. So a campaign
-# raises about as few such alerts in a small account as in a large one.
-_LEAST_SERIES_FOR_COSTLY = 6
+# A series alerts by the size of a move alone if that would be large among this many average ones.
+# So a campaign raises about as few such alerts in a small account as in a large one.
+_LEAST_SERIES_FOR_COSTLY = 8
 _USUAL_DAYS = 28
 _LATELY_DAYS = 3
 # An account must be this old before a first day of spend counts as a jump.
@@ -88,15 +88,16 @@ def stake_thresholds(baselines: Baselines, totals: Panel | None, steps: Floats) 
         _usual(totals.values[name], baselines.start) for name in (spend, "typical_spend")
     )
     yardsticks = np.fmax(np.fmin(usual, _MOST_SERIES * typical), _LEAST_SERIES * typical)
+    average = np.fmin(typical, divide(usual, _usual(totals.values["members"], baselines.start)))
     yardstick = np.tile(yardsticks[0], (len(steps), 1))
-    of_series = np.tile(typical[0], (len(steps), 1))
+    of_series = np.tile(average[0], (len(steps), 1))
     groups = baselines.panel.attributes["groups"]
     for row, key in enumerate(totals.series):
         # A group with a route of its own is somebody's whole account.
         if _is_routed(key, monitor):
             members = [belongs_to(own or None, key) for own in groups]
             yardstick[members] = np.fmin(yardstick[members], yardsticks[row])
-            of_series[members] = np.fmin(of_series[members], typical[row])
+            of_series[members] = np.fmin(of_series[members], average[row])
     if baselines.panel.of_totals:
         yardstick = np.fmax(yardstick, usual)
     yardstick /= 2.0**steps
