@@ -261,7 +261,8 @@ class BlockPanels:
         present = np.flatnonzero(self._present)
         kind = kind_of(self._index.monitor.kind)
         amount = kind.spend or kind.signal_specs[0].name
-        for first in range(0, len(present), _SUMMED_AT_ONCE):
+        # Without any series, one empty panel still names the sums.
+        for first in range(0, len(present) or 1, _SUMMED_AT_ONCE):
             places = present[first : first + _SUMMED_AT_ONCE]
             panel = self._measure(places)
             members = membership[:, places]

@@ -25,6 +25,9 @@ def weights_file(kind: str) -> Path:
 
 def detect(baselines: Baselines) -> Scores:
     """Score the judged cells. It knows no calendar, so it abstains on special days."""
+    score = np.full(baselines.judged.shape, np.nan)
+    if not baselines.judged.any():
+        return Scores.above(score, RARE)
     peers = baselines.peers
     age = baselines.panel.age
     first = max(baselines.start - LOOK_BACK, 0)
@@ -37,7 +40,6 @@ def detect(baselines: Baselines) -> Scores:
         first=first,
     )
     weights = _weights(baselines.monitor.kind)
-    score = np.full(baselines.judged.shape, np.nan)
     cells = np.argwhere(baselines.judged & ~special[:, baselines.start :])
     for begin in range(0, len(cells), _CELLS_AT_ONCE):
         row, period = cells[begin : begin + _CELLS_AT_ONCE].T
