@@ -95,6 +95,13 @@ def test_three_days_of_overspend_are_told_once_and_end_under_the_same_name(team)
     assert own["total_stake"].sum() > 1.5 * incident.stake
 
 
+def test_an_incident_that_changed_its_kind_ends_under_both_names(team):
+    rows = scaled(healthy(), days(0, 1), "Brand search", every=4)
+    rows = scaled(rows, days(2, 3), "Brand search", every=0)
+    *_, last = team().hears(rows, days(0, 8)).values()
+    assert "Brand search: Overspend, then Delivery stopped (2026-03-09 to 2026-03-12, back" in last
+
+
 def test_a_totals_run_of_days_neither_prolongs_nor_antedates_a_campaigns_fault(team):
     rows = scaled(healthy(), days(0), "Retargeting", cost=20)
     rows = scaled(rows, days(1), "App installs", cost=10)

@@ -294,6 +294,8 @@ class MessageWriter:
         elif _section(group) == "resolved":
             phrase = "rule met" if is_rule(reason, self.monitor) else "resolved span"
             when = self._say(phrase, span=when, time=period(incident.ended or ""))
+            if top.began_as:
+                fault = self._say("then", first=title(top.began_as, self.monitor), title=fault)
         return Item(name, fault, when, self._url(incident))
 
 

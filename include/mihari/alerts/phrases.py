@@ -38,6 +38,7 @@ _PHRASES = {
     "changed": ("{n:,} changed", "変化 {n:,}件"),
     "changed title": ("Changed: {title}", "変化：{title}"),
     "was": ("{title} (was: {before})", "{title}（これまで：{before}）"),
+    "then": ("{first}, then {title}", "{first}、その後に{title}"),
     "returned": ("{n:,} back towards an earlier level", "以前の水準へ回帰 {n:,}件"),
     "returned heading": ("Back towards an earlier level", "以前の水準へ回帰"),
     "returned level": (

@@ -34,6 +34,8 @@ class Update:
     thread: str | None = None
     # The reason by which the receiver knows the incident.
     known_as: str | None = None
+    # The reason by which it was announced, if that was another kind of trouble.
+    began_as: str | None = None
     # Whether the incident is known to have been this kind of trouble from its start.
     unbroken: bool = False
     # For the topic `returned`: the earlier incident that its alert undoes.
@@ -370,13 +372,16 @@ def _following(
 ) -> Update:
     """Make an update on an incident that the receiver has heard of."""
     shown = [record for record in heard if record.topic in FINDING_TOPICS]
+    named = _named(shown)
+    theme = kind_of(monitor.kind).theme
     return Update(
         topic=topic,
         incident=incident,
         alert=alert,
         before=heard[-1],
         thread=_thread(incident, shown),
-        known_as=_named(shown)[-1].reason,
+        known_as=named[-1].reason,
+        began_as=None if theme(named[0].reason) == theme(named[-1].reason) else named[0].reason,
         unbroken=alert is not None and _alike(alert, shown, monitor) == shown,
     )
 
