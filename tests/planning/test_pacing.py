@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mihari.alerts.pacing_words import describe_pace
+from mihari.alerts.pacing_words import describe_pace, title_of
 from mihari.core.groups import WHOLE
 from mihari.planning.forecast import days_to_reach
 from mihari.planning.pacing import Pace
@@ -67,6 +67,37 @@ def test_the_projection_knows_weekends_and_follows_a_change_or_a_stop_but_no_spi
     assert found["doubled"].projected == pytest.approx(9 * 10_000 + 22 * 20_000, rel=0.03)
     assert found["spiked"].projected == pytest.approx(360_000, rel=0.03)
     assert (found["ended"].status, found["ended"].projected) == ("under", 0)
+
+
+@pytest.mark.parametrize("weekend", [0, np.nan], ids=["zero rows", "no rows"])
+@pytest.mark.parametrize("always_on", [0, 4])
+def test_weekends_off_are_neither_projected_nor_estimated(weekend, always_on):
+    weekdays = np.where(dates().day_of_week < 5, noisy(10_000), weekend)
+    rows = spending({"a": weekdays} | {f"{n}": noisy(10_000, n + 1) for n in range(always_on)})
+    plan = plan_of(rows, "ads", last=10, budgets=[{"campaign": "a", "amount": 225_000}])
+    for pace in rows_from(plan, Pace):
+        assert (pace.status, pace.unknown_days) in [("on_track", 0), ("leaning_over", 0)]
+        assert pace.projected == pytest.approx(22 * 10_000, rel=0.06)
+
+
+def test_a_campaign_that_is_back_after_a_pause_is_projected_on_every_weekday():
+    series = {"a": ending(steady(10_000), *[0] * 16, *[10_000] * 3), "b": steady(9000)}
+    assert paces(series, {"a": 1})["a"].expected_daily == pytest.approx(10_000, rel=0.1)
+
+
+def test_days_before_the_first_row_never_make_a_budget_surely_over():
+    rows = spending({"a": np.full(12, 10_000)})
+    [pace] = rows_from(plan_of(rows, "ads", budgets=[{"amount": 275_000}]), Pace)
+    assert (pace.status, pace.unknown_days) == ("leaning_over", 3)
+
+
+def test_what_is_past_is_not_told_as_a_forecast():
+    monitor = monitor_of("ads")
+    cost = ending(steady(10_000), np.nan, np.nan, 10_000, 10_000)
+    [pace] = rows_from(plan_of(spending({"a": cost}), "ads", budgets=[{"amount": 135_000}]), Pace)
+    assert "probably ran out around 2026-03-14" in describe_pace(pace, monitor)
+    ended = pace._replace(status="under", day=march(31))
+    assert title_of(ended).say("en") == "Ended under budget"
 
 
 def test_the_range_holds_most_months_of_a_wandering_account():

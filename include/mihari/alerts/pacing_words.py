@@ -17,10 +17,12 @@ TITLES: dict[PaceStatus, Phrase] = {
     "unknown": Phrase("No projection", "予測なし"),
 }
 _EXCEEDED = Phrase("Over budget", "予算超過")
+_UNDERSPENT = Phrase("Ended under budget", "予算未達")
 _HEADLINES = {
     _EXCEEDED: Phrase("{n:budget} exceeded", "予算超過 {n}件"),
     TITLES["over"]: Phrase("{n:budget} heading over", "予算超過の見込み {n}件"),
     TITLES["under"]: Phrase("{n:budget} heading well under", "予算未達の見込み {n}件"),
+    _UNDERSPENT: Phrase("{n:budget} underspent", "予算未達 {n}件"),
 }
 _PHRASES = {
     "spent": Phrase("{spent} of {budget} spent.", "予算{budget}のうち{spent}を消化。"),
@@ -33,6 +35,9 @@ _PHRASES = {
     ),
     "change": Phrase(" ({percent})", "（予算比{percent}）"),
     "ran out": Phrase("The budget ran out on {day}.", "予算は {day} に使い切りました。"),
+    "likely ran out": Phrase(
+        "The budget probably ran out around {day}.", "予算は {day} ごろに尽きたとみられます。"
+    ),
     "runs out": Phrase("The budget runs out around {day}.", "予算は {day} ごろに尽きます。"),
     "landing": Phrase(
         "To land on it, spend {needed} a day instead of about {expected}.",
@@ -49,7 +54,9 @@ _PHRASES = {
 
 
 def title_of(pace: Pace) -> Phrase:
-    """Name a pace's status. A budget that is spent already is no longer heading anywhere."""
+    """Name a pace's status. A budget that is spent, or whose month is over, is heading nowhere."""
+    if pace.status in ("under", "leaning_under") and not days_left(pace.day):
+        return _UNDERSPENT
     return _EXCEEDED if pace.status == "over" and pace.spent > pace.budget else TITLES[pace.status]
 
 
@@ -68,7 +75,7 @@ def pacing_listings(paces: Sequence[Pace], monitor: Monitor) -> list[Listing]:
     """List budgets under a heading for each status."""
     return [
         Listing(title.say(monitor.language), items)
-        for title in (_EXCEEDED, *TITLES.values())
+        for title in (_EXCEEDED, _UNDERSPENT, *TITLES.values())
         if (items := tuple(_item(one, monitor) for one in paces if title_of(one) == title))
     ]
 
@@ -80,7 +87,8 @@ def describe_pace(pace: Pace, monitor: Monitor) -> str:
     if pace.projected is not None and days_left(pace.day):
         sentences.append(_heading(pace, pace.projected, monitor))
     if pace.runs_out and pace.status != "on_track":
-        phrase = "ran out" if pace.spent >= pace.budget else "runs out"
+        estimated = "likely ran out" if pace.runs_out <= pace.day else "runs out"
+        phrase = "ran out" if pace.spent >= pace.budget else estimated
         sentences.append(_say(phrase, monitor, day=pace.runs_out))
     if pace.needed_daily and pace.status != "on_track":
         needed = _about(pace.needed_daily, monitor)

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import union_categoricals
 
-from mihari.core.arrays import Bools, Floats, Ints, lazy, run_lengths
+from mihari.core.arrays import Bools, Floats, Ints, earlier, lazy, run_lengths
 from mihari.core.days import DayRange
 from mihari.core.groups import is_total
 from mihari.core.patterns import matches
@@ -49,6 +49,17 @@ class Panel:
     def loaded(self) -> Bools:
         """Mark the periods in which any series reported."""
         return np.asarray(self.reported.any(axis=0)) if self.arrived is None else self.arrived
+
+    @lazy
+    def days_off(self) -> Bools:
+        """Mark the periods without any rows that had none in the two weeks before either.
+
+        The source must have had rows within each of those weeks, or it is down or new.
+        """
+        week = 7 * self.periods.per_day
+        running = np.logical_or.accumulate(self.loaded) & (run_lengths(~self.loaded) < week)
+        resting = 1.0 * (running & ~self.loaded)
+        return np.asarray(resting * earlier(resting, week) * earlier(resting, 2 * week) == 1)
 
     @property
     def of_totals(self) -> bool:

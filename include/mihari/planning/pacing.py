@@ -1,13 +1,13 @@
 """Projects each month's spend to its end, with a range, and sets that against its budget.
 
-The range is a factor either way on the spend still to come. Its width comes from how far the same
+The range is a factor either way on the spend not yet known. Its width comes from how far the same
 forecast has missed a week's spend in the last eight weeks, so an erratic account gets a wide one.
 """
 
 import calendar
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import Literal, NamedTuple
 
@@ -87,7 +87,7 @@ def pace_budgets(baselines: Baselines, budgets: Sequence[Budget]) -> pd.DataFram
     budgets = [one for one in budgets if one.owner in present]
     owners = {one.owner for one in budgets}
     own = np.ones(len(panel.series), bool) if panel.own is None else panel.own
-    rows = np.flatnonzero(own & [not owners.isdisjoint(names) for names in known_by])
+    rows = np.flatnonzero(own & np.array([not owners.isdisjoint(x) for x in known_by], bool))
     paces: list[Pace] = []
     if len(rows):
         projector = _Projector(baselines, rows)
@@ -111,11 +111,17 @@ class _Projector:
         baseline = baselines.named[str(baselines.kind.spend)]
         self._baselines = baselines
         self._rows = rows
-        self._forecast = Forecast.from_baseline(baseline, rows, PARAMETERS.smoothing)
-        self._errors = _weekly_errors(baseline, rows, self._forecast)
         # A campaign that has not begun, or ended long ago, spends nothing on a day that is loaded.
         self._dormant = (panel.age[rows] < 0) & panel.loaded
-        self._spend = np.where(self._dormant, 0.0, baseline.signal.amount[rows])
+        self._spend = np.where(self._dormant | panel.days_off, 0.0, baseline.signal.amount[rows])
+        # Before the source's first row, the account may not have been running at all.
+        self._begun = np.logical_or.accumulate(panel.loaded)
+        forecast = Forecast.from_baseline(baseline, rows, PARAMETERS.smoothing)
+        self._errors = _weekly_errors(baseline, rows, forecast)
+        # The season leaves out a weekday on which a series is known to be off.
+        empty = (self._spend == 0) & (earlier(baseline.signal.amount[rows], _WEEK) == 0)
+        off = empty & baseline.special[rows] | panel.days_off
+        self._forecast = replace(forecast, season=np.where(off, 0.0, forecast.season))
 
     def paces(self, period: int, budgets: Floats) -> Iterator[Pace]:
         """Pace each row that has a budget, as of the end of a period."""
@@ -135,9 +141,10 @@ class _Projector:
             stdtrit(PARAMETERS.degrees_of_freedom, (1 + PARAMETERS.coverage) / 2) * error
         )
         projected = base + rest
-        low = base + rest / reach
-        high = base + rest * reach
         spent = np.nansum(self._spend[month], axis=1)
+        doubtful = so_far[:, ~self._begun[month[1]]].sum(axis=1)
+        low = spent + (projected - spent - doubtful) / reach
+        high = spent + (projected - spent) * reach
         above = projected > PARAMETERS.over * budgets
         below = projected < PARAMETERS.under * budgets
         sure_over = (low > budgets) & ~self._expects(day, "quieter")

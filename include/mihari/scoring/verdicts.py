@@ -143,7 +143,7 @@ def _quiet_columns(baselines: Baselines, score: Floats) -> Columns:
         "season": (seasonal.own_scale if seasonal.signal.spec.is_count else seasonal.offset)[now],
         **{name: x[now] for name, x in baselines.kind.figures(panel, expected).items()},
     }
-    columns["reason"][:, ~panel.loaded[baselines.start :]] = "data_missing"
+    columns["reason"][:, ~(panel.loaded | panel.days_off)[baselines.start :]] = "data_missing"
     _show_signals(baselines, columns, np.ones(score.shape, bool))
     return columns
 
