@@ -83,9 +83,29 @@ def test_a_groups_summary_agrees_with_its_rows_and_holds_nothing_of_other_groups
 
 def test_a_missing_day_is_named_and_left_out_of_both_sides(planner):
     text = text_of(planner, days=DayRange(march(2) - timedelta(7), march(1)))
-    assert "There is no data for 2026-02-24" in text
+    assert "There are no results for 2026-02-24" in text
     # The week after cannot be compared with six days.
     assert re.search(r"- Cost: ¥[\d,]+\n", text_of(planner, days=DayRange(march(2), march(8))))
+
+
+def test_figures_that_lack_days_of_their_own_say_so(tmp_path):
+    rows = spending({name: noisy(10_000, seed).round() for seed, name in enumerate("abc")})
+    rows.loc[rows["time"].between("2026-03-11", "2026-03-12"), "conversions"] = np.nan
+    planner = Planner.at(Settings.at(tmp_path), rows, "ads")
+    assert planner.run(march(2), march(15), backfill=True) == {}
+    note = "Not known for 2026-03-11, 2026-03-12, and so given and compared without 2 days: "
+    assert note + "Conversions, CPA." in text_of(planner, WeeklySummary())
+
+
+def test_an_offline_mat_is_neither_in_stock_nor_a_fall_in_use(tmp_path):
+    flour = ending_at("Flour", 500)
+    rows = pd.concat([ending_at("Ample", 30_000), flour[flour["time"] < "2026-03-14"]])
+    planner = Planner.at(Settings.at(tmp_path), rows, "mats")
+    assert planner.run(march(2), march(15), backfill=True) == {}
+    text = text_of(planner, WeeklySummary())
+    assert "Use leaves out 2 days on which a mat could not be measured, against 0" in text
+    assert "Not weighed\n- Flour" in text
+    assert "Nothing needs ordering" not in text
 
 
 def test_an_incident_that_is_labelled_a_false_alarm_is_left_out(planner):
@@ -130,6 +150,8 @@ def test_report_writes_any_range_as_text_and_as_a_page(planner, command, tmp_pat
     assert code == 0
     for text in (out, words(page)):
         assert all(x in text for x in ("2026-03-04 to 2026-03-12", "Zed search", "of ¥400,000"))
+    hint = command("report ads --from 2026-02-25 --to 2026-03-03").err
+    assert "Run 'mihari run ads --from 2026-02-18 --to 2026-02-22'" in hint
     assert "judge those days" in command("report ads --to 2025-01-31").err
     assert "did you mean 'client'" in command("report ads --group clients=Acme").err
 

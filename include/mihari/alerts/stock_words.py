@@ -8,7 +8,7 @@ from mihari.alerts.message import Item, Listing, one_line
 from mihari.config.monitor import Monitor
 from mihari.core.text import Phrase, grams, money, roughly
 from mihari.kinds.spec import kind_of
-from mihari.planning.stock import LISTED, Cover, StockStatus
+from mihari.planning.stock import SUMMARISED, Cover, StockStatus
 
 TITLES: dict[StockStatus, Phrase] = {
     "out": Phrase("Out of stock", "在庫切れ"),
@@ -77,7 +77,7 @@ def stock_listings(covers: Sequence[Cover], monitor: Monitor) -> list[Listing]:
 
     return [
         Listing(TITLES[status].say(monitor.language), items)
-        for status in LISTED
+        for status in SUMMARISED
         if (items := tuple(item(one) for one in covers if one.status == status))
     ]
 

@@ -19,6 +19,7 @@ PHRASES = {
     "and": Phrase("{first} and {last}", "{first}、{last}"),
     "move": Phrase("{name} {usual} → {seen}", "{name} {usual} → {seen}"),
     "part": Phrase("{move} ({change})", "{move}（{change}）"),
+    "named part": Phrase("{move} ({name} {change})", "{move}（{name} {change}）"),
     "ratio": Phrase("{move}, from {parts}", "{move}。内訳は{parts}"),
     "mostly": Phrase(
         "{rate} moved mostly with the mix: {shift}", "{rate}の変化は主に構成比によるもの（{shift}）"
@@ -78,12 +79,15 @@ class Wording:
         """Say how each factor moved and what that did to the whole, the largest part first."""
         ranked = sorted(factors, key=lambda one: -abs(one.effect or 0))
         effects = self.effects([one.effect for one in ranked], whole.quantity)
+        is_ratio = find_quantity(str(whole.quantity)).ratio
+        # With no currency sign and no ratio before it, an effect would read as its factor's change.
+        part = "part" if self.monitor.currency or is_ratio else "named part"
         parts = self._say("comma").join(
-            self._say("part", move=self._move(one), change=effect)
+            self._say(part, move=self._move(one), name=self.noun(whole.quantity), change=effect)
             for one, effect in zip(ranked, effects, strict=True)
         )
         # A finding's own sentence has the figures of an amount, but not those of a ratio.
-        if find_quantity(str(whole.quantity)).ratio:
+        if is_ratio:
             return self._say("ratio", move=self._move(whole), parts=parts)
         return parts
 

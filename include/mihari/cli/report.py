@@ -1,5 +1,6 @@
 """`mihari report`: write the summary of a monitor or a group, for any days."""
 
+import sys
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
@@ -41,9 +42,10 @@ def report(
     wanted = _scope(found, group).model_copy(update={"title": title, "language": language})
 
     from mihari.reports.summary import summarise
-    from mihari.store.results import open_results
+    from mihari.store.results import open_results, read_day_counts
 
-    summary = summarise(open_results(Settings.from_environment()), found, wanted, days)
+    results = open_results(Settings.from_environment())
+    summary = summarise(results, found, wanted, days)
     if not summary.totals.figures:
         raise MihariError(
             f"{found.name} has no figures{f' of {group}' if group else ''} for {days}; "
@@ -52,6 +54,12 @@ def report(
         )
     message = summary.message()
     print(message.as_text(shown=max(len(one.items) for one in message.listings)), end="")
+    both = DayRange(summary.totals.days_before.first, days.last)
+    with results.database.reading() as connection:
+        unjudged = sorted(set(both) - set(read_day_counts(connection, found.name)))
+    if unjudged:
+        run = f"mihari run {found.name} --from {unjudged[0]} --to {unjudged[-1]}"
+        print(f"\nSome days of {both} have not been judged. Run '{run}'.", file=sys.stderr)
     if out:
         with output_folder(out.parent) as folder:
             (folder / out.name).write_text(summary.page(), encoding="utf-8")

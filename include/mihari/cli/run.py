@@ -27,7 +27,8 @@ def run(
 
     With no days given, it does what the daily run does, except wait: it judges yesterday and the
     days before again, and sends the findings. With --from or --to it is a backfill, which sends
-    nothing without --announce; what it finds on recent or late days waits for the next daily run.
+    nothing without --announce. If the monitor already runs daily, its next run sends what the
+    backfill found on recent or late days.
     """
     found = find_monitor(monitor)
     days = options.complete_days(found, first, last)

@@ -23,6 +23,8 @@ from mihari.planning.refills import LEAST_REFILLS, Habits, learn_habits
 # From the most pressing. An `unused` mat has been empty for as long as makes stock idle.
 StockStatus = Literal["out", "order", "low", "idle", "ok", "unused", "unknown"]
 LISTED: tuple[StockStatus, ...] = ("out", "order", "low", "idle")
+# A summary cannot say that nothing needs ordering while a mat is not weighed.
+SUMMARISED: tuple[StockStatus, ...] = (*LISTED, "unknown")
 # Why a mat is to be ordered, or is low.
 Shortage = Literal[
     "reorder_point", "lead_time", "before_refill", "overdue", "below_usual", "running_out"

@@ -3,7 +3,7 @@
 A day without data is left out on both sides, so that it is not taken for a fall.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from mihari.config.monitor import Monitor
 from mihari.core.days import DayRange
 from mihari.core.text import percent_change
 from mihari.kinds.spec import kind_of
-from mihari.store.summaries import first_series, read_figures
+from mihari.store.summaries import count_unmeasured, first_series, read_figures
 
 # A kind without totals shows so many of its series instead.
 _MOST_SERIES = 12
@@ -29,14 +29,26 @@ class Figure(NamedTuple):
     before: str
     # For each day of the range. NaN where it is unknown.
     daily: list[float]
+    # The days that it leaves out.
+    missing_days: tuple[date, ...]
 
 
 @dataclass(frozen=True)
 class PeriodTotals:
     days: DayRange
     figures: list[Figure]
-    # The days on which the first figure is unknown.
-    missing_days: list[date]
+    # For mats: the mat-days without a measured use, in these days and in those before.
+    unmeasured: tuple[int, int] = (0, 0)
+
+    @property
+    def missing_days(self) -> list[date]:
+        """The days on which the first figure is unknown."""
+        return list(self.figures[0].missing_days if self.figures else self.days)
+
+    @property
+    def partial_figures(self) -> list[Figure]:
+        """The figures that leave out further days, as when one column was blank."""
+        return [one for one in self.figures if set(one.missing_days) - set(self.missing_days)]
 
     @property
     def days_before(self) -> DayRange:
@@ -56,9 +68,16 @@ def add_up(connection: Connection, monitor: Monitor, total: str, days: DayRange)
             title = kind.quantities[name].title.say(monitor.language) if kind.totals else key
             if figure := _figure(monitor, key, name, title, periods, days):
                 figures.append(figure)
-    known = figures[0].daily if figures else [float("nan")] * len(days)
-    missing = [day for day, value in zip(days, known, strict=True) if pd.isna(value)]
-    return PeriodTotals(days, figures, missing)
+    totals = PeriodTotals(days, figures)
+    if monitor.plan != "stock":
+        return totals
+    # Days without any data are left out of both sides already.
+    known = [day for day in days if day not in totals.missing_days]
+    earlier = [day - timedelta(len(days)) for day in known]
+    counts = count_unmeasured(connection, monitor.name, total, both)
+    return replace(
+        totals, unmeasured=(sum(counts[x] for x in known), sum(counts[x] for x in earlier))
+    )
 
 
 def _figure(
@@ -90,6 +109,7 @@ def _figure(
         change=percent_change(value(now), value(before)) if compared else "",
         before=kind.written(name, value(before), monitor, key) if compared else "",
         daily=daily.tolist(),
+        missing_days=tuple(day for day, has in zip(days, known, strict=True) if not has),
     )
 
 

@@ -3,8 +3,9 @@
 It holds nothing of other groups, no link that needs a login, and no word of the pipeline.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date
 
 from mihari.alerts.message import Item, Listing, Message, one_line
 from mihari.alerts.pacing_words import pacing_listings
@@ -19,7 +20,7 @@ from mihari.incidents.incident import Incident
 from mihari.kinds.spec import kind_of, series_name
 from mihari.planning.pacing import Pace
 from mihari.planning.plans import STATUSES
-from mihari.planning.stock import LISTED, Cover
+from mihari.planning.stock import SUMMARISED, Cover
 from mihari.reports.incident_words import stake_words
 from mihari.reports.period_totals import PeriodTotals, add_up
 from mihari.reports.plan_panels import plan_panel, totals_panel
@@ -36,9 +37,18 @@ _PHRASES = {
     "change": Phrase("{change} from {before}", "{before}から{change}"),
     "was": Phrase("was {before}", "前期間は{before}"),
     "missing": Phrase(
-        "There is no data for {days}. The totals, and what they are compared with, leave "
+        "There are no results for {days}. The totals, and what they are compared with, leave "
         "out {n:day}.",
-        "{days} のデータがないため、実績と比較対象から{n}日分を除いています。",
+        "{days} の結果がないため、実績と比較対象から{n}日分を除いています。",
+    ),
+    "partial": Phrase(
+        "Not known for {days}, and so given and compared without {n:day}: {figures}.",
+        "{figures}は {days} の値が不明なため、実績と比較対象から{n}日分を除いています。",
+    ),
+    "unmeasured": Phrase(
+        "Use leaves out {now:day} on which a mat could not be measured, against {before} in the "
+        "period before.",
+        "使用量は、マットを計測できなかった延べ{now}日分を含みません（前期間は{before}日分）。",
     ),
     "lag": Phrase(
         "Conversions are reported late, so those of the last days may still rise.",
@@ -161,13 +171,23 @@ class Summary:
 
     def _notes(self) -> Iterator[str]:
         if missing := self.totals.missing_days:
-            language = self.monitor.language
-            days = say(language, "comma").join(map(str, missing[:_NAMED_DAYS]))
-            if more := len(missing[_NAMED_DAYS:]):
-                days = say(language, "others", names=days, n=more)
-            yield self._say("missing", days=days, n=len(missing))
+            yield self._say("missing", days=self._days(missing), n=len(missing))
+        partial = self.totals.partial_figures
+        for days in dict.fromkeys(one.missing_days for one in partial):
+            titles = (one.title for one in partial if one.missing_days == days)
+            figures = say(self.monitor.language, "comma").join(titles)
+            yield self._say("partial", figures=figures, days=self._days(days), n=len(days))
+        now, before = self.totals.unmeasured
+        if now != before:
+            yield self._say("unmeasured", now=now, before=before)
         if self.is_growing:
             yield self._say("lag")
+
+    def _days(self, days: Sequence[date]) -> str:
+        language = self.monitor.language
+        named = say(language, "comma").join(map(str, days[:_NAMED_DAYS]))
+        more = len(days[_NAMED_DAYS:])
+        return say(language, "others", names=named, n=more) if more else named
 
     def _comparison(self, change: str, before: str) -> str:
         return before and self._say("change" if change else "was", change=change, before=before)
@@ -194,7 +214,7 @@ def summarise(results: Results, monitor: Monitor, wanted: WeeklySummary, days: D
         paced = pacing.latest_day(days) if monitor.plan == "pacing" else None
         weighed = stock.latest_day(days)
         paces = pacing.on(paced, STATUSES[Pace], total) if paced else []
-        covers = stock.on(weighed, LISTED, total) if weighed else []
+        covers = stock.on(weighed, SUMMARISED, total) if weighed else []
     late = any(one.quantity in kind.late_columns for one in totals.figures)
     return Summary(
         monitor=monitor,

@@ -76,7 +76,8 @@ def _ready_summary(
     if not summary.totals.figures:
         log.warning("No summary %r: it has no figures for %s; check its group", wanted.name, week)
         return None
-    if summary.totals.missing_days and (run.days.last - week.last).days < _PATIENCE_DAYS:
+    lacking = summary.totals.missing_days or summary.totals.partial_figures
+    if lacking and (run.days.last - week.last).days < _PATIENCE_DAYS:
         log.info("The summary %r waits for the missing days of %s", wanted.name, week)
         return None
     return summary

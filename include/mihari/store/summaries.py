@@ -1,5 +1,7 @@
 """Read what a summary adds up: daily figures, and the incidents of a range of days."""
 
+from collections import Counter
+from datetime import date
 from typing import NamedTuple
 
 import pandas as pd
@@ -40,6 +42,17 @@ def first_series(connection: Connection, monitor: str, days: DayRange, most: int
     last = connection.scalar(select(func.max(column.day)).where(own))
     query = select(column.series).distinct().where(own, column.day == last)
     return list(connection.scalars(query.order_by(column.series).limit(most)))
+
+
+def count_unmeasured(
+    connection: Connection, monitor: str, total: str, days: DayRange
+) -> Counter[date]:
+    """Count, for each day, the mats of a total whose use was not measured."""
+    column = schema.verdicts.c
+    query = select(column.day, column.groups).where(
+        rows_of(schema.verdicts, monitor, days), column.observed.is_(None)
+    )
+    return Counter(day for day, groups in connection.execute(query) if belongs_to(groups, total))
 
 
 def incidents_within(
