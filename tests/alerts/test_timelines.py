@@ -263,3 +263,15 @@ def test_when_a_span_splits_the_id_stays_with_the_day_that_was_announced(ads):
     ads.backfill(bad("Brand", -9), today=2)
     ads.backfill(*drawn("Brand", ".A.", -1), today=2)
     assert (ads.incidents.get(1).first_day, len(ads.incidents.find())) == (day(0), 3)
+
+
+@pytest.mark.parametrize(("cost", "told"), [(400.0, "sent"), (130.0, "already_delivered")])
+def test_a_run_that_reaches_into_an_ended_incident_is_told_if_its_own_day_is_far_off(
+    tmp_path, slack, cost, told
+):
+    timeline = Timeline.at(tmp_path, slack={"connection": slack.connection})
+    spend = {"reason": "overspend", "signal": "cost", "expected": 100.0}
+    assert timeline.daily(bad("Brand", 0, observed=1600.0, stake=1500.0, **spend)) == ["sent"]
+    assert timeline.daily(fine("Brand", 1)) == ["sent"]
+    run = {"since": str(day(0)), "stake": cost - 100, "total_stake": cost + 1400}
+    assert timeline.daily(bad("Brand", 2, observed=cost, **run, **spend)) == [told]

@@ -253,6 +253,15 @@ def test_a_long_gap_and_changes_to_old_rows_lose_nothing(new_history):
     history.teardown()
 
 
+def test_a_fault_that_returns_just_after_its_incident_ended_is_told_again(new_history, slack):
+    history = new_history()
+    history.start("Orders", down=set())
+    history.next_morning(0, None, down=set(), dying=())
+    history.next_morning(0, "Orders", down=set(), dying=())
+    assert sum("1 finding" in text for text in slack.texts) == 2
+    history.teardown()
+
+
 def test_once_all_is_mended_nothing_is_missing(new_history):
     run_state_machine_as_test(
         new_history,

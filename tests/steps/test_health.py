@@ -307,7 +307,7 @@ def test_an_account_that_is_reloaded_after_ten_days_is_judged_again(shop):
     rows = account()
     shop.load(rows[(rows["time"] < day(10)) | rows["series"].isin(NAMES[2:])])
     shop.run(1, first_ago=12)
-    assert shop.verdicts(9)["alert"].any()
+    assert shop.verdicts(10)["alert"].any()
     shop.load(rows)
     shop.run()
     assert set(shop.results.verdicts("test")["status"]) == {"ok"}

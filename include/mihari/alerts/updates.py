@@ -12,7 +12,8 @@ from mihari.core.groups import belongs_to, is_total
 from mihari.incidents.alert import Alert, instant, is_rule, is_worse, severity
 from mihari.incidents.incident import Incident
 from mihari.incidents.returns import Return
-from mihari.kinds.spec import kind_of
+from mihari.incidents.spans import rise_of
+from mihari.kinds.spec import find_quantity, kind_of
 from mihari.store.deliveries import DeliveryRecord
 
 FINDING_TOPICS = ("opened", "worsened", "changed", "reminder")
@@ -190,7 +191,12 @@ class Situation:
         until = self._ended_until.get(alert.series)
         if until is None or not instant(alert.since or alert.time) <= until < instant(alert.time):
             return True
-        return (alert.stake or 0) >= alert.loss
+        if alert.stake is None:
+            # Without a cost to compare, it is enough that the period itself is not back to normal.
+            return alert.gap >= abs(rise_of(alert))
+        # One period's ratio says little, but a volume that has doubled or halved is a new fault.
+        far_off = alert.gap > min(alert.observed or 0, alert.expected or 0)
+        return alert.stake >= alert.loss or (far_off and not find_quantity(str(alert.signal)).ratio)
 
     @cached_property
     def _ended_until(self) -> dict[str, datetime]:
