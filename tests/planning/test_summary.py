@@ -95,6 +95,9 @@ def test_figures_that_lack_days_of_their_own_say_so(tmp_path):
     assert planner.run(march(2), march(15), backfill=True) == {}
     note = "Not known for 2026-03-11, 2026-03-12, and so given and compared without 2 days: "
     assert note + "Conversions, CPA." in text_of(planner, WeeklySummary())
+    page = Page(planner.settings, tmp_path / "monitors")
+    page.monitor()
+    assert "Conversions without 2 days; CPA without 2 days" in page.read(PATHS.home)
 
 
 def test_an_offline_mat_is_neither_in_stock_nor_a_fall_in_use(tmp_path):

@@ -58,7 +58,7 @@ class Panel:
         """
         week = 7 * self.periods.per_day
         running = np.logical_or.accumulate(self.loaded) & (run_lengths(~self.loaded) < week)
-        resting = 1.0 * (running & ~self.loaded)
+        resting = (running & ~self.loaded).astype(float)
         return np.asarray(resting * earlier(resting, week) * earlier(resting, 2 * week) == 1)
 
     @property
