@@ -53,7 +53,7 @@ def test_a_false_alarm_and_alert_less_are_used_by_the_next_run(site, channel, wi
     frame.get_by_role("link", name="Open the run").click()
     expect(page.get_by_text(run).first).to_be_visible()
     page.get_by_role("link", name="Mihari", exact=True).click()
-    expect(frame.get_by_role("region", name="sales")).to_contain_text("Success")
+    expect(frame.get_by_role("region", name="sales", exact=True)).to_contain_text("Success")
     frame.get_by_role("link", name="sales", exact=True).click()
     frame.get_by_role("link", name="Models").click()
     expect(frame.locator("#precision")).to_contain_text("0% real: 0 of 1 labelled incident")
