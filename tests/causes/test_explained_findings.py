@@ -241,6 +241,13 @@ def test_a_scan_and_a_load_recognise_a_files_dimensions(command, tmp_path):
     assert "<b>Kitchen" in set(loaded["ad_group"])
 
 
+def test_a_broken_rules_factors_say_how_many_days_they_cover():
+    factors = (Factor("conversion_rate", 0.01, 0.05, -1), Factor("cpc", 40, 40))
+    rule = SimpleNamespace(signal="cpa", reason="cpa_above", time="2026-03-09", since="2026-03-08")
+    why = explain_by_factor(rule, Product("cpa", factors), None, {}, Wording(monitor_of("ads"))).why
+    assert why.startswith("CPA 800 → 4,000 over 2 days, from conversion rate")
+
+
 def test_the_figures_of_a_ratio_differ_by_the_sum_of_its_parts():
     factors = (Factor("conversion_rate", 0.019, 0.0247, -1), Factor("cpc", 0.564, 0.36))
     finding = SimpleNamespace(signal="cpa", reason="cpa_high")

@@ -40,7 +40,7 @@ def explain_by_factor(
     sentences = []
     # A signal such as CPC is itself a factor, and some titles name one.
     if finding.signal == quantity and mattering - {breakdown.implied.get(finding.reason)}:
-        sentences.append(wording.factors(whole, factors))
+        sentences.append(wording.factors(finding, whole, factors))
     for ratio in (whole, *factors):
         drives = ratio.name in (*mattering, quantity) and (ratio.effect or 0) * change > 0
         if drives and ratio.name == breakdown.rates[quantity]:

@@ -21,6 +21,7 @@ PHRASES = {
     "part": Phrase("{move} ({change})", "{move}（{change}）"),
     "named part": Phrase("{move} ({name} {change})", "{move}（{name} {change}）"),
     "ratio": Phrase("{move}, from {parts}", "{move}。内訳は{parts}"),
+    "spanned": Phrase("{move}{span}", "{span}{move}"),
     "mostly": Phrase(
         "{rate} moved mostly with the mix: {shift}", "{rate}の変化は主に構成比によるもの（{shift}）"
     ),
@@ -75,7 +76,7 @@ class Wording:
     def full_stop(self) -> str:
         return self._say("full stop")
 
-    def factors(self, whole: Part, factors: Sequence[Part]) -> str:
+    def factors(self, finding: Any, whole: Part, factors: Sequence[Part]) -> str:
         """Say how each factor moved and what that did to the whole, the largest part first."""
         ranked = sorted(factors, key=lambda one: -abs(one.effect or 0))
         effects = self.effects([one.effect for one in ranked], whole.quantity)
@@ -87,9 +88,11 @@ class Wording:
             for one, effect in zip(ranked, effects, strict=True)
         )
         # A finding's own sentence has the figures of an amount, but not those of a ratio.
+        span = self._span(finding)
         if is_ratio:
-            return self._say("ratio", move=self._move(whole), parts=parts)
-        return parts
+            move = self._say("spanned", move=self._move(whole), span=span)
+            return self._say("ratio", move=move, parts=parts)
+        return self._say("spanned", move=parts, span=span)
 
     def mix(self, rate: str, main: Part, mostly: bool) -> str:
         """Say that a ratio moved with the mix of series, and name the one that shifted it most."""
@@ -119,10 +122,7 @@ class Wording:
 
     def located(self, finding: Any, found: Localisation, labels: Sequence[str]) -> str:
         """Say what each of a verdict's segments had and was due, and how the rest did."""
-        days = (date.fromisoformat(finding.time) - date.fromisoformat(finding.since)).days + 1
-        # A rule's sentence may be about the last of those days alone.
-        is_rule = finding.reason not in kind_of(self.monitor.kind).reasons
-        span = over(days, self.monitor.language) if is_rule else ""
+        span = self._span(finding)
         *figures, rest = (
             self.breakdown.shortfall(
                 finding.signal, one.amount, one.expected, one.exposure, self.monitor
@@ -157,6 +157,13 @@ class Wording:
         decimals = 2 - math.floor(math.log10(max(map(abs, values)) or 1))
         rounded = (round(value, min(decimals, 2)) for value in values)
         return [("+" * (x > 0) + "−" * (x < 0)) + self.figure(abs(x), quantity) for x in rounded]
+
+    def _span(self, finding: Any) -> str:
+        """Write the days of a rule's evidence, as its sentence may be about the last alone."""
+        if finding.reason in kind_of(self.monitor.kind).reasons:
+            return ""
+        days = (date.fromisoformat(finding.time) - date.fromisoformat(finding.since)).days + 1
+        return over(days, self.monitor.language)
 
     def _move(self, part: Part) -> str:
         is_share = find_quantity(str(part.quantity)).unit == "%"
