@@ -40,7 +40,7 @@ def verdicts():
     return judge_with_totals(rows, "ads", last=DAYS + 1, **COMBINED).reset_index()
 
 
-def test_situation_12_two_hundred_clean_series_seldom_make_a_message(verdicts, tmp_path):
+def test_two_hundred_clean_series_seldom_make_a_message(verdicts, tmp_path):
     *clean, [broken] = mornings(verdicts, tmp_path)
     findings = sum(any(message.findings for message in sent) for sent in clean)
     flagged = verdicts.query("alert")["day"].nunique()

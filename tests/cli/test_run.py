@@ -144,7 +144,7 @@ def rewrite(tmp_path, last, campaigns):
     write_rows(rows, "ads", tmp_path / "ads.csv")
 
 
-def test_situation_6_late_data_is_reported_and_makes_no_false_drop(command, yesterday, tmp_path):
+def test_late_data_is_reported_and_makes_no_false_drop(command, yesterday, tmp_path):
     campaigns = {name: h.campaign(seed) for seed, name in enumerate("abcd")}
     unloaded = {name: h.altered(campaigns[name], clicks=float("nan")) for name in "ab"}
     rewrite(tmp_path, yesterday, campaigns | unloaded)
@@ -153,7 +153,7 @@ def test_situation_6_late_data_is_reported_and_makes_no_false_drop(command, yest
     assert any("2 of the usual 4 series have no rows" in path.read_text() for path in messages())
 
 
-def test_situation_7_a_restated_day_is_judged_again_by_the_daily_run(command, yesterday, tmp_path):
+def test_a_restated_day_is_judged_again_by_the_daily_run(command, yesterday, tmp_path):
     restated = yesterday - pd.Timedelta(days=3)
 
     def conversions_were(count):

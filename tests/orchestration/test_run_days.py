@@ -47,7 +47,7 @@ def scheduled_days(schedule, zone, first, last, run_type="scheduled"):
 
 @pytest.mark.parametrize("schedule", ["0 8 * * *", "@daily", "30 2 * * *", "59 23 * * *"])
 @pytest.mark.parametrize("zone", ["Asia/Tokyo", "America/New_York"])
-def test_situation_14_a_year_of_runs_judges_each_local_day_once(zone, schedule):
+def test_a_year_of_runs_judges_each_local_day_once(zone, schedule):
     year = [str(date(2026, 1, 1) + timedelta(days=n)) for n in range(365)]
     assert scheduled_days(schedule, zone, "2026-01-01", "2026-12-31T23:59") == year
 
@@ -79,7 +79,7 @@ def test_a_run_triggered_by_hand(zone, logical_date, day):
 
 
 @pytest.mark.parametrize(("zone", "day"), [("Asia/Tokyo", 20), ("America/New_York", 19)])
-def test_situation_15_a_run_with_no_date_judges_the_last_complete_day(zone, day):
+def test_a_run_with_no_date_judges_the_last_complete_day(zone, day):
     run = triggered(start=None, end=None)
     assert str(run_days(run, ZoneInfo(zone))) == f"2026-12-{day}"
     assert is_daily(run, ZoneInfo(zone))

@@ -45,7 +45,7 @@ def test_dates_of_any_type_and_quoted_names(tmp_path, form):
 @pytest.mark.parametrize(
     "write", [pd.Timestamp.isoformat, pd.Timestamp.timestamp, lambda t: t.value // 10**6]
 )
-def test_situation_14_days_are_the_monitors_local_days(tmp_path, write):
+def test_days_are_the_monitors_local_days(tmp_path, write):
     times = pd.date_range("2026-03-01", periods=400, freq="h", tz="UTC")
     url = database(tmp_path, "mat_id, measured_at, weight_g", [(1, write(t), 5) for t in times])
     monitor = watch("mats", "America/New_York", url=url, table="ads")
@@ -69,7 +69,7 @@ def test_rows_are_not_lost_where_dates_are_written_in_several_ways(tmp_path, wri
     assert found == [(day, "name 0", day - 8) for day in (9, 10, 11, 12)]
 
 
-def test_situation_19_cost_in_millionths_is_read_in_currency_units(tmp_path):
+def test_cost_in_millionths_is_read_in_currency_units(tmp_path):
     database(tmp_path, "date, campaign, clicks, cost_micros", [("2026-03-09", "A", 1, 12_340_000)])
     assert listed(extracted(watch(table="ads"), march(9, 9), tmp_path)) == [(9, "A", 12.34)]
 

@@ -44,7 +44,7 @@ def test_a_whole_day_is_not_waited_for(looked):
     assert (arrival.final, arrival.complaint("en")) == (True, None)
 
 
-def test_situation_6_a_half_loaded_day_is_waited_for_until_it_stops_growing(looked):
+def test_a_half_loaded_day_is_waited_for_until_it_stops_growing(looked):
     loads = [account(NAMES, clicks=np.nan), account("abc", clicks=np.nan), account(), account()]
     assert [(arrival.state, arrival.final) for arrival in map(looked, loads)] == [
         (State.empty, False),
@@ -54,7 +54,7 @@ def test_situation_6_a_half_loaded_day_is_waited_for_until_it_stops_growing(look
     ]
 
 
-def test_situation_6_a_day_cut_short_for_every_series_is_left_for_the_next_run(looked):
+def test_a_day_cut_short_for_every_series_is_left_for_the_next_run(looked):
     arrival = looked(account(NAMES, cost=18_000))
     assert not arrival.final
     assert "of their usual cost" in arrival.complaint("en")
@@ -72,7 +72,7 @@ def test_late_data_is_put_in_the_monitors_language(looked):
     assert "通常の6系列のうち3系列に行がありません" in arrival.complaint("ja")
 
 
-def test_situation_6_mat_readings_that_end_at_noon_are_late(looked):
+def test_mat_readings_that_end_at_noon_are_late(looked):
     rows = h.mat_rows({name: h.noisy(2000, seed) for seed, name in enumerate("abc")})
     noon = pd.Timestamp(LAST, tz="UTC") + pd.Timedelta(hours=12)
     assert "57% of their usual hours" in looked(rows[rows["time"] <= noon], "mats").complaint("en")
@@ -104,7 +104,7 @@ def test_a_weekday_that_never_has_rows_is_not_waited_for(looked):
     assert looked(rows[rows["time"].dt.day_of_week != LAST.weekday()]).final
 
 
-def test_situation_6_unloaded_rows_enter_no_baseline_but_a_lasting_stop_is_zeros(tmp_path):
+def test_unloaded_rows_enter_no_baseline_but_a_lasting_stop_is_zeros(tmp_path):
     hole = [np.nan, 400, 400, 400, 400, 400]
     stop = [np.nan, np.nan]
     run = run_on(account("abc", clicks=hole + stop), "ads", final_days(1), tmp_path)
