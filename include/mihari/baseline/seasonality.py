@@ -9,7 +9,7 @@ import numpy as np
 
 from mihari.core.arrays import Floats, Ints, divide, inlined, kernel
 from mihari.core.periods import Periods
-from mihari.core.rolling import trailing_means
+from mihari.core.rolling import column_quantile, trailing_means
 from mihari.core.signals import Signal
 
 _CYCLES = 16
@@ -99,6 +99,7 @@ def _slot_means(gaps: Floats, noise: Floats, previous: Ints, roots: bool) -> tup
     scaled = np.sqrt(gaps) if roots else gaps
     # For each period: its slot's latest gaps in order, their number, and the newest and oldest.
     ordered = np.full((gaps.shape[1] + 1, _CYCLES + 1), np.inf)
+    columns = ordered.T
     counts, newest, oldest = np.zeros((3, gaps.shape[1] + 1), np.int64)
     for row in range(gaps.shape[0]):
         values = scaled[row]
@@ -118,10 +119,11 @@ def _slot_means(gaps: Floats, noise: Floats, previous: Ints, roots: bool) -> tup
             if n < (1 if roots else 2):
                 oldest[t] = u
                 continue
-            middle = _quantile(ordered, t, n, 0.5)
+            middle = column_quantile(columns, t, n, 0.5)
             if n > 1:
-                quartiles = _quantile(ordered, t, n, 0.75) - _quantile(ordered, t, n, 0.25)
-                square = (quartiles / 1.35) ** 2 * (1 + 4 / n)
+                lower = column_quantile(columns, t, n, 0.25)
+                upper = column_quantile(columns, t, n, 0.75)
+                square = ((upper - lower) / 1.35) ** 2 * (1 + 4 / n)
                 if scatter_weight > 3:
                     square = min(square, 9 * scatter / scatter_weight + noises[u])
                 scatter = 0.95 * scatter + square
@@ -156,11 +158,3 @@ def _carry_over(ordered: Floats, old: int, new: int, leaving: float, joining: fl
         kept = here if here < leaving else following
         ordered[new, i] = max(below, min(kept, joining))
         below = kept
-
-
-@inlined
-def _quantile(ordered: Floats, row: int, n: int, share: float) -> float:
-    place = share * (n - 1)
-    low = ordered[row, int(place)]
-    high = ordered[row, min(int(place) + 1, n - 1)]
-    return float(low + (place - int(place)) * (high - low))
