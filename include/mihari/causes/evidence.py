@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -53,7 +52,6 @@ def member_evidence(baselines: Baselines, moves: Sequence[TotalMove]) -> pd.Data
     panel = baselines.panel
     if breakdown is None or panel.origin is not None:
         return pd.DataFrame(columns=_MEMBERS)
-    levels = cache(partial(usual_levels, baselines))
     rows: list[tuple[Any, ...]] = []
     for total in moves:
         quantity = total.move.signal
@@ -63,7 +61,8 @@ def member_evidence(baselines: Baselines, moves: Sequence[TotalMove]) -> pd.Data
             continue
         inside = [belongs_to(groups or None, total.key) for groups in panel.attributes["groups"]]
         own = np.array(inside) & baselines.listed[:, total.period]
-        figures = _member_figures(baselines, total, rate, levels(rate), levels(spend))
+        rates = usual_levels(baselines, rate)
+        figures = _member_figures(baselines, total, rate, rates, usual_levels(baselines, spend))
         columns = (column[own].tolist() for column in (panel.series, *figures))
         rows += [(total.key, total.time, quantity, *one) for one in zip(*columns, strict=True)]
     return pd.DataFrame(rows, columns=_MEMBERS)

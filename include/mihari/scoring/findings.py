@@ -1,7 +1,6 @@
 """Describe one anomalous period of one series, as verdict columns."""
 
 from collections.abc import Sequence
-from functools import cache, partial
 from math import sqrt
 from typing import Any, NamedTuple
 
@@ -74,7 +73,6 @@ class Describer:
 
     def __init__(self, baselines: Baselines) -> None:
         self._baselines = baselines
-        self._usual_levels = cache(partial(usual_levels, baselines))
 
     def describe(
         self, row: int, period: int, by_score: bool, windows: Sequence[Window], floor: float = 0
@@ -183,7 +181,7 @@ class Describer:
         first, count, amount, expected, exposure = _sum_run(
             run=run,
             amounts=amounts,
-            levels=(self._usual_levels(name) if alone else baseline.expected)[row],
+            levels=(usual_levels(self._baselines, name) if alone else baseline.expected)[row],
             scale=baseline.scale[row],
             common_factor=baseline.common_factor[row],
             offset=baseline.offset[row],

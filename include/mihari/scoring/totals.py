@@ -3,7 +3,6 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -87,12 +86,12 @@ def attribute(
     panel = baselines.panel
     taking_part: dict[tuple[int, int], Window] = {}
     drivers = []
-    levels = cache(partial(usual_levels, baselines))
     for total in (one for one in moves if one.move.signal in baselines.named):
         sign = total.move.sign
         groups = panel.attributes["groups"]
         members = np.array([belongs_to(own or None, total.key) for own in groups]) & ~panel.copied
-        amount, mean, stake, counts, goes_on = _sums(baselines, total, levels(total.move.signal))
+        levels = usual_levels(baselines, total.move.signal)
+        amount, mean, stake, counts, goes_on = _sums(baselines, total, levels)
         own = np.flatnonzero(members & baselines.listed[:, total.period] & (stake > 0))
         costliest = own[np.argsort(-stake[own], kind="stable")[:_NAMED_DRIVERS]]
         drivers += [
