@@ -85,7 +85,7 @@ requirements: $(UV) ## Update uv.lock and requirements.txt after a change to pyp
 		API_SECRET JWT_SECRET POSTGRES_PASSWORD RESULTS_PASSWORD REDIS_PASSWORD S3_SECRET > $@
 
 # Numba keeps what it compiled until the file that holds the code changes.
-$(COMPILED): $(INSTALLED) $(shell grep -rl --include='*.py' '^@kernel' include/mihari)
+$(COMPILED): $(INSTALLED) $(shell grep -rl --include='*.py' mihari.core.kernels include/mihari)
 	$(BIN)/python -m compileall -q include/mihari
 	$(ONE_THREAD) $(BIN)/python -m mihari.cli.warm
 	@touch $@

@@ -1,5 +1,6 @@
 """Computes the baselines of every signal of a panel, for detectors, the combiner and findings."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -34,8 +35,9 @@ class Baselines:
     by_signal: list[Baseline]
     # Those of the kind's optional signals that the source has. No detector or model sees them.
     optional: list[Baseline] = field(default_factory=list)
-    # Set where `every_scan` was read from storage.
+    # Set where `every_scan` and `residuals` are read from storage.
     stored_scans: list[tuple[ScanStatistic, ScanStatistic]] | None = None
+    stored_residuals: Callable[[], Floats] | None = None
 
     @property
     def kind(self) -> KindSpec:
@@ -52,7 +54,14 @@ class Baselines:
     @lazy
     def residuals(self) -> Floats:
         """Stack the residuals as (signals, series, periods), in standard deviations."""
-        return np.stack([baseline.residual for baseline in self.by_signal])
+        if self.stored_residuals:
+            return self.stored_residuals()
+        return np.stack([baseline.residual.T for baseline in self.by_signal]).swapaxes(1, 2)
+
+    @property
+    def judged_residuals(self) -> Floats:
+        """The part of `residuals` in the periods to be judged."""
+        return np.array([one.residual[:, self.start :] for one in self.by_signal])
 
     @lazy
     def scans(self) -> list[tuple[ScanStatistic, ScanStatistic]]:
@@ -77,7 +86,7 @@ class Baselines:
     @lazy
     def judged(self) -> Bools:
         """Mark the cells that get a score, as (series, judged periods)."""
-        return self.warm & ~np.isnan(self.residuals[:, :, self.start :]).all(axis=0)
+        return self.warm & ~np.isnan(self.judged_residuals).all(axis=0)
 
     @property
     def judged_cells(self) -> Cells:

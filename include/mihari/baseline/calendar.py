@@ -5,7 +5,7 @@ calendar allows is expected, and surprise is counted from the nearer end of that
 """
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from mihari.baseline.listed_events import OUTLOOK
 from mihari.config.events import OUTLOOKS, Outlook
 from mihari.config.monitor import Monitor
 from mihari.config.section import suggestion
-from mihari.core.arrays import Bools, Floats, divide, earlier
+from mihari.core.arrays import Bools, Floats, Ints, divide, earlier
 from mihari.core.groups import is_total
 from mihari.core.panel import Panel, matching
 from mihari.core.periods import Periods
@@ -37,7 +37,7 @@ class Calendar:
 
     @cached_property
     def planned(self) -> Bools:
-        return np.asarray(np.logical_or.reduce(list(self.events.values())))
+        return reduce(np.logical_or, self.events.values())
 
     @cached_property
     def special(self) -> Bools:
@@ -52,7 +52,7 @@ def build_calendar(monitor: Monitor, panel: Panel) -> Calendar:
     """Mark the holidays, the panel's listed events, and over those the monitor file's own."""
     series = panel.series
     periods = panel.periods
-    listed = panel.values.get(OUTLOOK, np.broadcast_to(np.nan, panel.reported.shape))
+    listed = panel.values.get(OUTLOOK, np.full_like(panel.reported, -1, np.int8))
     events = {outlook: listed == code for code, outlook in enumerate(OUTLOOKS)}
     # An event for some series moves every total that may hold them.
     totals = np.array([is_total(key) for key in series], dtype=bool)
@@ -94,23 +94,23 @@ def allowance(
     calendar: Calendar,
     periods: Periods,
     reference_size: int,
+    at: tuple[Ints, Ints],
 ) -> tuple[Floats, Floats]:
-    """Compute the least and the most that the calendar may multiply the `usual` amount by.
+    """Compute the least and the most that the calendar may multiply `usual` by in some cells.
 
     A holiday also allows the common factor, and only that once the peers are plainly closed.
     """
-    low, high = np.ones((2, *usual.shape))
+    low, high = np.ones((2, len(at[0])))
     if calendar.holiday.any():
-        least, most = _like_some_weekday(divide(usual, signal.exposure), periods.per_day)
-        seen_least, seen_most = _like_earlier_holidays(
-            signal, usual, calendar, periods, reference_size
-        )
-        least = np.clip(np.fmin.reduce([least, seen_least, common_factor]), 0, 1)
-        most = np.clip(np.fmax.reduce([most, seen_most, common_factor]), 1, _BUSIEST_HOLIDAY)
-        low = np.where(calendar.holiday, least, 1)
-        high = np.where(calendar.holiday, np.where(common_factor < _CLOSED, common_factor, most), 1)
+        weekdays = _like_some_weekday(divide(usual, signal.exposure), periods.per_day)
+        holidays = _like_earlier_holidays(signal, usual, calendar, periods, reference_size)
+        common = common_factor[at]
+        least = np.clip(np.fmin.reduce([weekdays[0][at], holidays[0][at], common]), 0, 1)
+        most = np.fmax.reduce([weekdays[1][at], holidays[1][at], common])
+        most = np.where(common < _CLOSED, common, np.clip(most, 1, _BUSIEST_HOLIDAY))
+        low, high = np.where(calendar.holiday[at[1]], [least, most], 1.0)
     for outlook, cells in calendar.events.items():
-        low[cells], high[cells] = getattr(signal.spec.bounds, outlook)
+        low[cells[at]], high[cells[at]] = getattr(signal.spec.bounds, outlook)
     return low, high
 
 

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mihari.core.arrays import Floats, Ints, kernel
-from mihari.core.rolling import column_quantile
+from mihari.core.arrays import Floats, Ints
+from mihari.core.kernels import across_series, inlined
+from mihari.core.rolling import or_zero
 
 
 @dataclass(frozen=True)
@@ -41,54 +42,66 @@ def common_factors(errors: Floats, variance: Floats, reference_size: int, itself
 
     The first `reference_size` rows are the peers. `itself` is each row's place among them, or -1.
     """
-    moves = _moves(errors[:reference_size], variance[:reference_size])
-    return np.exp(_follow(errors, variance, moves[itself]))
+    peers = errors[:reference_size]
+    # NumPy sorts several times faster without NaN.
+    order = np.argsort(np.where(np.isnan(peers), np.inf, peers), axis=0)
+    moves = _moves(peers, variance[:reference_size], order)
+    followed = _follow(errors, variance, moves, itself)
+    return np.exp(followed, out=followed)
 
 
-@kernel
+@across_series
 def estimate_variance_inflation(deviations: Floats) -> Floats:
     """Measure how many times further apart than usual the middle half of peers lie, by period.
 
     A move that they all make together inflates nothing, so it is not hidden by this.
     """
-    found = np.ones(deviations.shape[1])
+    found = np.ones(len(deviations))
     for t in range(len(found)):
-        known = np.sort(deviations[:, t][~np.isnan(deviations[:, t])]).reshape(-1, 1)
-        n = len(known)
-        if n >= _LEAST_FOR_QUARTILES:
-            gap = column_quantile(known, 0, n, 0.75) - column_quantile(known, 0, n, 0.25)
+        known = deviations[t][~np.isnan(deviations[t])]
+        if len(known) >= _LEAST_FOR_QUARTILES:
+            gap = np.quantile(known, 0.75) - np.quantile(known, 0.25)
             found[t] = min(max(gap / _NORMAL_QUARTILE_GAP, 1.0), _MOST_INFLATION)
     return found
 
 
-@kernel
-def _moves(errors: Floats, variance: Floats) -> Floats:
-    """Estimate the common move without each row in turn, then in a last row with all of them."""
-    rows, periods = errors.shape
-    moves = np.zeros((rows + 1, periods))
+@across_series
+def _moves(errors: Floats, variance: Floats, order: Ints) -> Floats:
+    """Estimate the common move without each row in turn, then in a last row with all of them.
+
+    `order` sorts each period's errors, with the unknown ones last.
+    """
+    periods, rows = errors.shape
+    moves = np.zeros((periods, rows + 1))
+    weight = np.empty(rows)
+    pull = np.empty(rows)
+    misfit = np.empty(rows)
     for t in range(periods):
-        known = np.flatnonzero(~np.isnan(errors[:, t]))
-        if len(known) <= _LEAST_PEERS:
+        error = errors[t]
+        known = 0
+        for row in range(rows):
+            # No series may outvote the rest, however steady it is.
+            weight[row] = 0.0 if np.isnan(error[row]) else 1 / (variance[t, row] + 0.15**2)
+            known += not np.isnan(error[row])
+        if known <= _LEAST_PEERS:
             continue
-        error = errors[known, t]
-        # No series may outvote the rest, however steady it is.
-        weight = 1 / (variance[known, t] + 0.15**2)
-        order = np.argsort(error, kind="mergesort")
-        middle = error[order[np.searchsorted(np.cumsum(weight[order]), weight.sum() / 2)]]
-        reach = 1.5 / np.sqrt(weight)
-        pull = weight * (middle + np.minimum(np.maximum(error - middle, -reach), reach))
-        misfit = np.minimum(weight * (error - middle) ** 2, _MOST_MISFIT)
-        pulls = pull.sum()
         weights = weight.sum()
+        middle = error[order[t, np.searchsorted(np.cumsum(weight[order[t]]), weights / 2)]]
+        for row in range(rows):
+            reach = 1.5 / np.sqrt(weight[row])
+            gap = or_zero(error[row] - middle)
+            pull[row] = weight[row] * (middle + min(max(gap, -reach), reach))
+            misfit[row] = min(weight[row] * gap**2, _MOST_MISFIT)
+        pulls = pull.sum()
         misfits = misfit.sum()
-        moves[:, t] = _discounted(pulls, weights, misfits / len(known))
-        for i, row in enumerate(known):
-            others = (misfits - misfit[i]) / (len(known) - 1)
-            moves[row, t] = _discounted(pulls - pull[i], weights - weight[i], others)
+        for row in range(rows):
+            others = (misfits - misfit[row]) / (known - (weight[row] > 0))
+            moves[t, row] = _discounted(pulls - pull[row], weights - weight[row], others)
+        moves[t, rows] = _discounted(pulls, weights, misfits / known)
     return moves
 
 
-@kernel
+@inlined
 def _discounted(pull: float, weight: float, misfit: float) -> float:
     """Take the weighted mean, shrunk to nothing where chance alone would explain it.
 
@@ -98,29 +111,35 @@ def _discounted(pull: float, weight: float, misfit: float) -> float:
     return move * move**2 / (move**2 + max(misfit, 1.0) / weight)
 
 
-@kernel
-def _follow(errors: Floats, variance: Floats, moves: Floats) -> Floats:
+@across_series
+def _follow(errors: Floats, variance: Floats, moves: Floats, itself: Ints) -> Floats:
     """Scale each move by the series' loading: the slope of its errors on earlier moves."""
     followed = np.empty(errors.shape)
-    for row in range(errors.shape[0]):
-        together = alone = 0.0
-        for t in range(errors.shape[1]):
-            move = moves[row, t]
-            slope = min(max((together + 4) / (alone + 4), 0.0), 1.5)
-            followed[row, t] = slope * move
-            if not np.isnan(errors[row, t]):
-                scale = np.sqrt(variance[row, t])
-                x = min(max(move / scale, -3.0), 3.0)
-                y = slope * x + min(max((errors[row, t] - slope * move) / scale, -2.0), 2.0)
-                together = together * _LOADING_MEMORY + x * y
-                alone = alone * _LOADING_MEMORY + x * x
+    together = np.zeros(len(itself))
+    alone = np.zeros(len(itself))
+    move = np.zeros(len(itself))
+    peers = np.flatnonzero(itself >= 0)
+    for t in range(len(errors)):
+        move[:] = moves[t, -1]
+        for row in peers:
+            move[row] = moves[t, itself[row]]
+        for row in range(len(move)):
+            slope = min(max((together[row] + 4) / (alone[row] + 4), 0.0), 1.5)
+            followed[t, row] = slope * move[row]
+            per_deviation = 1 / np.sqrt(variance[t, row])
+            x = min(max(move[row] * per_deviation, -3.0), 3.0)
+            rest = (errors[t, row] - slope * move[row]) * per_deviation
+            y = slope * x + min(max(rest, -2.0), 2.0)
+            if not np.isnan(errors[t, row]):
+                together[row] = together[row] * _LOADING_MEMORY + x * y
+                alone[row] = alone[row] * _LOADING_MEMORY + x * x
     return followed
 
 
 def nearest_peer_factors(errors: Floats, variance: Floats, peers: Peers) -> Floats:
     """Compute the factor on each baseline that its two nearest peers agree on."""
     if peers.reference_size < 3:
-        return np.ones(errors.shape)
+        return np.ones_like(errors)
     # A drill's copy has the nearest peers of its original.
     originals = np.where(peers.itself < 0, np.arange(len(errors)), peers.itself)
     real, source = np.unique(originals, return_inverse=True)

@@ -14,9 +14,12 @@ from mihari.baseline.noise import (
     PRIOR_DISPERSION,
     deviation,
     estimate_dispersion,
+    measure_deviations,
     update_dispersion,
 )
-from mihari.core.arrays import Bools, Floats, Ints, inlined, kernel
+from mihari.core.arrays import Bools, Floats, Ints
+from mihari.core.elementary import exp
+from mihari.core.kernels import across_series, inlined, kernel
 from mihari.core.signals import SignalSpec
 
 _KEEP = 0.5 ** (1 / np.array([0.5, 2.0, 8.0, 27.0]))
@@ -47,21 +50,57 @@ class Levels(NamedTuple):
     changed: Bools
 
 
+class _State(NamedTuple):
+    """Holds what is carried from one period to the next, with an entry for each series."""
+
+    # (halflives, series): the running sums of amount and exposure, their ratio, and its errors.
+    totals: Floats
+    weights: Floats
+    means: Floats
+    losses: Floats
+    slow_total: Floats
+    slow_weight: Floats
+    # The sums of `update_dispersion`.
+    squares: Floats
+    periods: Floats
+    seen: Floats
+    cusum: Floats
+    former: Floats
+    # The periods in which the level was last left, the present shift began, and an outlier came.
+    left_at: Floats
+    shift_began: Floats
+    outlier_at: Floats
+
+
+class _Period(NamedTuple):
+    """Holds one period of every series."""
+
+    t: int
+    amount: Floats
+    exposure: Floats
+    unit: Floats
+    level: Floats
+    dispersion: Floats
+    # NaN where there is no error to learn from.
+    expected: Floats
+    z: Floats
+    outlier: Bools
+    # The level to start again from, or NaN.
+    restart: Floats
+    # Room for two steps' intermediate values.
+    spare: Floats
+
+
 def track_levels(
     amount: Floats, exposure: Floats, unit: Floats, age: Ints, spec: SignalSpec
 ) -> Levels:
     """Track the amount per exposure. All arrays are (series, periods)."""
-    level, former, slow, gain, dispersion = np.full((5, *amount.shape), np.nan)
-    levels = Levels(level, former, slow, gain, dispersion, np.zeros(amount.shape, np.bool_))
     handicap = _HANDICAP[spec.wanders]
-    _track_all(
-        amount, exposure, unit, age, spec.is_count, spec.patience, spec.pauses, handicap, levels
-    )
-    return levels
+    return _track(amount, exposure, unit, age, spec.is_count, spec.patience, spec.pauses, handicap)
 
 
-@kernel
-def _track_all(
+@across_series
+def _track(
     amount: Floats,
     exposure: Floats,
     unit: Floats,
@@ -70,85 +109,261 @@ def _track_all(
     patience: int,
     pauses: bool,
     handicap: Floats,
-    out: Levels,
+) -> Levels:
+    periods, rows = amount.shape
+    level = np.empty((periods, rows))
+    former = np.empty((periods, rows))
+    slow = np.empty((periods, rows))
+    gain = np.empty((periods, rows))
+    dispersion = np.empty((periods, rows))
+    changed = np.zeros((periods + 1, rows), np.bool_)
+    state = _new_state(rows)
+    expected = np.empty(rows)
+    z = np.empty(rows)
+    restart = np.empty(rows)
+    outlier = np.empty(rows, np.bool_)
+    spare = np.empty((2, rows))
+    for t in range(periods):
+        now = _Period(
+            t,
+            amount[t],
+            exposure[t],
+            unit[t],
+            level[t],
+            dispersion[t],
+            expected,
+            z,
+            outlier,
+            restart,
+            spare,
+        )
+        _forget(state, age[t])
+        _blend(state, now, handicap, gain[t])
+        _recall(state, now, pauses, former[t], slow[t])
+        _measure(state, now, is_count)
+        _jump(state, now, is_count, pauses)
+        _update_dispersions(state, now, is_count, pauses)
+        _update_means(state, now, is_count)
+        _update_cusums(state, now)
+        _accept_shifts(state, now, amount, exposure, is_count, patience, pauses)
+        _restart(state, now, patience, changed[t + 1])
+        for row in range(rows):
+            if state.seen[row] < _SETTLING:
+                level[t, row] = former[t, row] = slow[t, row] = np.nan
+                gain[t, row] = dispersion[t, row] = np.nan
+        for row in range(rows):
+            state.seen[row] += _is_known(now, row)
+    return Levels(level, former, slow, gain, dispersion, changed[:-1])
+
+
+@kernel
+def _new_state(rows: int) -> _State:
+    each = len(_KEEP), rows
+    return _State(
+        totals=np.zeros(each),
+        weights=np.zeros(each),
+        means=np.full(each, np.nan),
+        losses=np.zeros(each),
+        slow_total=np.zeros(rows),
+        slow_weight=np.zeros(rows),
+        squares=np.zeros(rows),
+        periods=np.zeros(rows),
+        seen=np.zeros(rows),
+        cusum=np.zeros(rows),
+        former=np.full(rows, np.nan),
+        left_at=np.zeros(rows),
+        shift_began=np.zeros(rows),
+        outlier_at=np.zeros(rows),
+    )
+
+
+@inlined
+def _is_known(now: _Period, row: int) -> bool:
+    return (not np.isnan(now.amount[row])) & (now.exposure[row] > 0)
+
+
+@inlined
+def _forget(state: _State, age: Ints) -> None:
+    """Start afresh the series that are new, or back from a long silence."""
+    for row in range(len(age)):
+        if age[row] <= 0 and state.seen[row]:
+            state.totals[:, row] = state.weights[:, row] = state.losses[:, row] = 0.0
+            state.means[:, row] = state.former[row] = np.nan
+            state.slow_total[row] = state.slow_weight[row] = state.seen[row] = 0.0
+            state.squares[row] = state.periods[row] = state.cusum[row] = 0.0
+
+
+@inlined
+def _blend(state: _State, now: _Period, handicap: Floats, gain: Floats) -> None:
+    """Average the running means by how well each has done."""
+    level = now.level
+    best = now.spare[0]
+    trust = now.spare[1]
+    best[:] = np.inf
+    level[:] = gain[:] = trust[:] = 0.0
+    for i in range(len(_KEEP)):
+        for row in range(len(level)):
+            best[row] = min(best[row], state.losses[i, row] + handicap[i])
+    for i in range(len(_KEEP)):
+        for row in range(len(level)):
+            share = exp(-0.25 * (state.losses[i, row] + handicap[i] - best[row]))
+            level[row] += share * state.means[i, row]
+            gain[row] += share * (1 - _KEEP[i])
+            trust[row] += share
+    for row in range(len(level)):
+        level[row] /= trust[row]
+        gain[row] /= trust[row]
+
+
+@inlined
+def _recall(state: _State, now: _Period, pauses: bool, former: Floats, slow: Floats) -> None:
+    """Give the long-run level and the former one, which is kept for as long as a pause lasts."""
+    for row in range(len(former)):
+        if pauses and now.level[row] == 0:
+            state.left_at[row] = now.t
+        elif now.t - state.left_at[row] > _LEFT_LEVEL_KEPT:
+            state.former[row] = np.nan
+        former[row] = state.former[row]
+        slow[row] = state.slow_total[row] / state.slow_weight[row]
+
+
+@inlined
+def _measure(state: _State, now: _Period, is_count: bool) -> None:
+    """Set the period against the level, and mark the outliers."""
+    for row in range(len(now.z)):
+        now.expected[row] = now.level[row] * now.exposure[row] if _is_known(now, row) else np.nan
+        now.dispersion[row] = estimate_dispersion(
+            state.squares[row], state.periods[row], PRIOR_DISPERSION, is_count
+        )
+    measure_deviations(now.amount, now.expected, now.unit, now.dispersion, is_count, now.z)
+    for row in range(len(now.z)):
+        now.outlier[row] = (abs(now.z[row]) > _OUTLIER) & (state.seen[row] >= _SETTLING)
+
+
+@inlined
+def _jump(state: _State, now: _Period, is_count: bool, pauses: bool) -> None:
+    """Follow at once an outlier that goes back to the former level, or that begins a pause."""
+    now.restart[:] = np.nan
+    for row in range(len(now.z)):
+        if not now.outlier[row]:
+            continue
+        amount = now.amount[row]
+        before = state.former[row] * now.exposure[row]
+        unit = now.unit[row]
+        if not np.isnan(before) and abs(now.z[row]) > abs(
+            deviation(amount, before, unit, now.dispersion[row], is_count)
+        ):
+            now.restart[row] = state.former[row]
+            state.former[row] = now.expected[row] = np.nan
+        elif pauses and amount == 0:
+            now.restart[row] = 0.0
+            state.former[row] = now.level[row]
+            now.expected[row] = np.nan
+
+
+@inlined
+def _update_dispersions(state: _State, now: _Period, is_count: bool, pauses: bool) -> None:
+    """Learn from every error, but for a pause and for an outlier that carries on a shift."""
+    for row in range(len(now.z)):
+        amount = now.amount[row]
+        mean = now.expected[row]
+        z = now.z[row]
+        shifted = now.outlier[row] & (state.cusum[row] * z > 0)
+        paused = pauses & (mean == 0) & (amount == 0)
+        squares, periods = update_dispersion(
+            total=state.squares[row],
+            weight=state.periods[row],
+            error=amount - mean,
+            z=z,
+            mean=mean,
+            unit=now.unit[row],
+            now=now.dispersion[row],
+            is_count=is_count,
+        )
+        if not (np.isnan(mean) | shifted | paused):
+            state.squares[row] = squares
+            state.periods[row] = periods
+
+
+@inlined
+def _update_means(state: _State, now: _Period, is_count: bool) -> None:
+    # Zero for a series' first period, of which nothing was expected.
+    precision = now.spare[0]
+    for row in range(len(now.z)):
+        variance = _variance(now.expected[row], now.unit[row], now.dispersion[row], is_count)
+        precision[row] = 1 / variance if state.seen[row] else 0.0
+    taken = now.spare[1]
+    for row in range(len(now.z)):
+        taken[row] = _is_known(now, row) & (not now.outlier[row])
+    for row in range(len(now.z)):
+        if taken[row]:
+            state.slow_total[row] = state.slow_total[row] * _KEEP[-1] + now.amount[row]
+            state.slow_weight[row] = state.slow_weight[row] * _KEEP[-1] + now.exposure[row]
+    for i, keep in enumerate(_KEEP):
+        totals = state.totals[i]
+        weights = state.weights[i]
+        means = state.means[i]
+        losses = state.losses[i]
+        for row in range(len(now.z)):
+            if taken[row]:
+                error = now.amount[row] - now.exposure[row] * means[row]
+                loss = min(error**2 * precision[row], 9.0) if precision[row] else 0.0
+                losses[row] = losses[row] * _LOSS_MEMORY + loss
+                totals[row] = totals[row] * keep + now.amount[row]
+                weights[row] = weights[row] * keep + now.exposure[row]
+                means[row] = totals[row] / weights[row]
+
+
+@inlined
+def _update_cusums(state: _State, now: _Period) -> None:
+    for row in range(len(now.z)):
+        if not np.isnan(now.expected[row]):
+            cusum = _cusum_step(state.cusum[row], now.z[row])
+            # A run of outliers is dated from its own start, not from the noise before it.
+            begins_run = now.outlier[row] & (now.t - state.outlier_at[row] > 2)
+            if (cusum * state.cusum[row] <= 0) | begins_run:
+                state.shift_began[row] = now.t
+            if now.outlier[row]:
+                state.outlier_at[row] = now.t
+            state.cusum[row] = cusum
+
+
+@inlined
+def _accept_shifts(
+    state: _State,
+    now: _Period,
+    amount: Floats,
+    exposure: Floats,
+    is_count: bool,
+    patience: int,
+    pauses: bool,
 ) -> None:
-    totals = np.zeros(4)
-    weights = np.zeros(4)
-    losses = np.zeros(4)
-    for row in range(amount.shape[0]):
-        seen = left_at = 0
-        squares = periods = cusum = slow_total = slow_weight = 0.0
-        former = np.nan
-        shift_began = outlier_at = 0
-        for t in range(amount.shape[1]):
-            if age[row, t] <= 0:
-                seen = 0
-                squares = periods = cusum = 0.0
-                former = np.nan
-            level, gain = _blend(totals, weights, losses, handicap) if seen else (np.nan, np.nan)
-            dispersion = estimate_dispersion(squares, periods, PRIOR_DISPERSION, is_count)
-            if pauses and level == 0:
-                left_at = t
-            elif t - left_at > _LEFT_LEVEL_KEPT:
-                former = np.nan
-            if seen >= _SETTLING:
-                out.level[row, t] = level
-                out.former[row, t] = former
-                out.gain[row, t] = gain
-                out.dispersion[row, t] = dispersion
-                out.slow[row, t] = slow_total / slow_weight
-            y = amount[row, t]
-            n = exposure[row, t]
-            u = unit[row, t]
-            if np.isnan(y) or not n > 0:
-                continue
-            seen += 1
-            if seen == 1:
-                totals[:] = y
-                weights[:] = n
-                losses[:] = 0.0
-                slow_total = y
-                slow_weight = n
-                continue
-            z = deviation(y, level * n, u, dispersion, is_count)
-            outlier = abs(z) > _OUTLIER and seen > _SETTLING
-            if not outlier:
-                slow_total = slow_total * _KEEP[3] + y
-                slow_weight = slow_weight * _KEEP[3] + n
-            restart = np.nan
-            if outlier and abs(deviation(y, former * n, u, dispersion, is_count)) < abs(z):
-                restart = former
-                former = np.nan
-            elif outlier and pauses and y == 0:
-                restart = 0.0
-                former = level
-            else:
-                if not (outlier and cusum * z > 0) and not (pauses and level == 0 and y == 0):
-                    squares, periods = update_dispersion(
-                        squares, periods, y - level * n, z, level * n, u, dispersion, is_count
-                    )
-                if not outlier:
-                    variance = _variance(level * n, u, dispersion, is_count)
-                    _update(totals, weights, losses, y, n, variance)
-                # A run of outliers is dated from its own start, not from the noise before it.
-                if _cusum_step(cusum, z) * cusum <= 0 or (outlier and t - outlier_at > 2):
-                    shift_began = t
-                outlier_at = t if outlier else outlier_at
-                cusum = _cusum_step(cusum, z)
-                needed = 2 if is_count and level == 0 else patience
-                if abs(cusum) >= _CUSUM_PER_PERIOD * needed and t - shift_began >= needed - 1:
-                    recent = slice(t - needed + 1, t + 1)
-                    restart = _typical_rate(amount[row, recent], exposure[row, recent])
-                    if is_count and restart == 0 and not pauses:
-                        restart = 0.0 if t - shift_began >= _ZEROS_PATIENCE else np.nan
-                    former = former if np.isnan(restart) else level
-            if not np.isnan(restart):
-                weights[:] = np.minimum(weights, patience * n)
-                totals[:] = restart * weights
-                cusum = 0.0
-                left_at = t
-                if t + 1 < amount.shape[1]:
-                    out.changed[row, t + 1] = True
+    """Take the latest periods' rate as the new level, where a shift has lasted long enough."""
+    for row in range(len(now.z)):
+        needed = 2 if is_count and now.level[row] == 0 else patience
+        if not abs(state.cusum[row]) >= _CUSUM_PER_PERIOD * needed:
+            continue
+        lasted = now.t - state.shift_began[row]
+        if lasted >= needed - 1 and not np.isnan(now.expected[row]):
+            recent = slice(now.t - needed + 1, now.t + 1)
+            rate = _typical_rate(amount[recent, row], exposure[recent, row])
+            stalled = is_count and rate == 0 and not pauses and lasted < _ZEROS_PATIENCE
+            if not (stalled or np.isnan(rate)):
+                now.restart[row] = rate
+                state.former[row] = now.level[row]
+
+
+@inlined
+def _restart(state: _State, now: _Period, patience: int, changed: Bools) -> None:
+    for row, level in enumerate(now.restart):
+        if not np.isnan(level):
+            for i in range(len(_KEEP)):
+                state.weights[i, row] = min(state.weights[i, row], patience * now.exposure[row])
+                state.totals[i, row] = level * state.weights[i, row]
+                state.means[i, row] = level
+            state.cusum[row] = 0.0
+            state.left_at[row] = now.t
+            changed[row] = True
 
 
 @inlined
@@ -161,38 +376,11 @@ def _cusum_step(cusum: float, z: float) -> float:
 
 
 @inlined
-def _blend(
-    totals: Floats, weights: Floats, losses: Floats, handicap: Floats
-) -> tuple[float, float]:
-    level = gain = trust = 0.0
-    best = np.inf
-    for i in range(4):
-        best = min(best, losses[i] + handicap[i])
-    for i in range(4):
-        share = np.exp(-0.25 * (losses[i] + handicap[i] - best))
-        level += share * totals[i] / weights[i]
-        gain += share * (1 - _KEEP[i])
-        trust += share
-    return level / trust, gain / trust
-
-
-@inlined
-def _update(
-    totals: Floats, weights: Floats, losses: Floats, y: float, n: float, variance: float
-) -> None:
-    for i in range(4):
-        loss = min((y - n * totals[i] / weights[i]) ** 2 / variance, 9.0)
-        losses[i] = losses[i] * _LOSS_MEMORY + loss
-        totals[i] = totals[i] * _KEEP[i] + y
-        weights[i] = weights[i] * _KEEP[i] + n
-
-
-@inlined
 def _variance(mean: float, unit: float, dispersion: float, is_count: bool) -> float:
     return unit * (mean + unit) + dispersion * mean**2 if is_count else max(dispersion, unit**2)
 
 
-@kernel
+@inlined
 def _typical_rate(amount: Floats, exposure: Floats) -> float:
     """Compute amount per exposure, without the highest period if it towers over several others."""
     total = weight = top_amount = top_exposure = 0.0

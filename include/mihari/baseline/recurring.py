@@ -8,7 +8,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from mihari.core.arrays import Bools, Floats, Ints, divide, kernel
+from mihari.core.arrays import Bools, Floats, Ints, marked_cells
+from mihari.core.kernels import across_series, kernel
 from mihari.core.periods import Periods
 from mihari.core.rolling import trailing_means, trailing_quantile
 from mihari.core.signals import Signal
@@ -34,39 +35,64 @@ def recurring_departures(signal: Signal, scale: Floats, offset: Floats, periods:
     and at hourly grain, whose history is too short.
     """
     if periods.grain == "hour":
-        return np.zeros(scale.shape)
-    rate = (signal.amount - offset) / scale
-    padded = np.pad(rate, ((0, 0), (0, _AROUND + 1)), constant_values=np.nan)
-    level = trailing_quantile(padded, 0.5, 2 * _AROUND + 1, _AROUND + 1)
-    if signal.spec.is_count:
-        # On the scale of roots, count noise has a standard deviation of a half.
-        gaps = np.sqrt(signal.amount / signal.unit) - np.sqrt(level * scale / signal.unit)
-        least_noise: Floats | float = 0.5
-        sizes = divide(rate, level)
-        season = scale / signal.exposure
-    else:
-        gaps = rate - level
-        least_noise = signal.unit
-        sizes = gaps
-        season = offset
-    noise = np.maximum(1.48 * trailing_quantile(np.abs(gaps), 0.5, _NOISE_DAYS, 0), least_noise)
-    found = _departures(gaps / noise, sizes, season, _occasions(periods), signal.spec.is_count)
-    return np.where(_days_off(signal), -1.0, found) if signal.spec.pauses else found
+        return np.zeros_like(scale)
+    is_count = signal.spec.is_count
+    rate = np.empty((len(scale), len(periods) + _AROUND + 1), order="F")
+    rate[:, len(periods) :] = np.nan
+    np.divide(signal.less(offset), scale, out=rate[:, : len(periods)])
+    level = trailing_quantile(rate, 0.5, 2 * _AROUND + 1, _AROUND + 1)
+    gaps = _gaps(rate, level, scale, signal.unit, is_count)
+    typical = trailing_quantile(np.abs(gaps), 0.5, _NOISE_DAYS, 0)
+    found = _departures(
+        deviations=_in_deviations(gaps, typical, signal.unit, is_count),
+        rate=rate,
+        level=level,
+        season=scale / signal.exposure if is_count else offset,
+        occasions=_occasions(periods),
+        is_count=is_count,
+    )
+    if signal.spec.pauses:
+        found[marked_cells(_days_off(signal))] = -1.0
+    return found
+
+
+@across_series
+def _gaps(rate: Floats, level: Floats, scale: Floats, unit: Floats, is_count: bool) -> Floats:
+    """Set each rate against its level. Counts are compared on the scale of roots."""
+    gaps = np.empty(level.shape)
+    for t in range(len(gaps)):
+        for row in range(gaps.shape[1]):
+            roots = np.sqrt(rate[t, row]) - np.sqrt(level[t, row])
+            size = np.sqrt(scale[t, row] / unit[t, row])
+            gaps[t, row] = roots * size if is_count else rate[t, row] - level[t, row]
+    return gaps
+
+
+@across_series
+def _in_deviations(gaps: Floats, typical: Floats, unit: Floats, is_count: bool) -> Floats:
+    """Divide gaps by their noise, in place. The root of a count has a noise of a half at least."""
+    for t in range(len(gaps)):
+        for row in range(gaps.shape[1]):
+            gaps[t, row] /= np.maximum(1.48 * typical[t, row], 0.5 if is_count else unit[t, row])
+    return gaps
 
 
 def _days_off(signal: Signal) -> Bools:
     """Mark the weekdays that were empty in the last three weeks, while the rest were not."""
     counts = signal.amount / signal.unit
     running = trailing_means(counts, 6, 0)[1] >= _LEAST_COUNTS
-    votes = np.pad([(counts == 0) & running, ~np.isnan(counts)], ((0, 0), (0, 0), (21, 0)))
-    off, known = votes[..., :-21].astype(np.uint8) + votes[..., 7:-14] + votes[..., 14:-7]
+    votes = ((counts == 0) & running, ~np.isnan(counts))
+    off, known = (np.zeros_like(counts, np.uint8) for _ in votes)
+    for back in (7, 14, 21):
+        off[:, back:] += votes[0][:, :-back]
+        known[:, back:] += votes[1][:, :-back]
     # A new series has only two weeks behind it.
     return np.asarray((off >= 2) & (off == known))
 
 
 @lru_cache(maxsize=8)
 def _occasions(periods: Periods) -> Ints:
-    """List each day's earlier occasions as (days, schedules, occasions), with -1 for none.
+    """List each day's earlier occasions as (days, occasions, schedules), with -1 for none.
 
     The first schedule is the weekday. The others are a day of the month: counted from its start or
     its end, or moved off a weekend to the working day before or after.
@@ -88,13 +114,13 @@ def _occasions(periods: Periods) -> Ints:
             moved = np.busday_offset(months_before(due), 0, roll)  # type: ignore[call-overload]
             paid = np.busday_offset(due, 0, roll)  # type: ignore[call-overload]
             schedules.append(np.where(paid == days, moved, never))
-    positions: Ints = (np.stack(schedules, axis=1) - days[0]).astype(np.int64)
+    positions: Ints = (np.stack(schedules, axis=2) - days[0]).astype(np.int64)
     return np.maximum(positions, -1)
 
 
-@kernel
+@across_series
 def _departures(
-    deviations: Floats, sizes: Floats, season: Floats, occasions: Ints, is_count: bool
+    deviations: Floats, rate: Floats, level: Floats, season: Floats, occasions: Ints, is_count: bool
 ) -> Floats:
     """Find the largest departure that recurs on any of a day's schedules."""
     found = np.zeros(deviations.shape)
@@ -105,16 +131,19 @@ def _departures(
             continue
         n = 0
         for u in occasions[t, schedule]:
-            if u >= 0 and sign * deviations[row, u] > _CLEAR:
+            if u >= 0 and sign * deviations[u, row] > _CLEAR:
                 # The weekday pattern has since learned a part of a weekly departure.
-                then = season[row, u if schedule == 0 else t]
-                now = season[row, t]
-                size = sizes[row, u]
-                seen[n] = size * then / now - 1 if is_count else size + then - now
+                then = season[u if schedule == 0 else t, row]
+                now = season[t, row]
+                if is_count:
+                    size = rate[u, row] / level[u, row] if level[u, row] > 0 else np.nan
+                    seen[n] = size * then / now - 1
+                else:
+                    seen[n] = rate[u, row] - level[u, row] + then - now
                 n += 1
         departure = _MARGIN * np.median(seen[:n])
-        if sign * departure > abs(found[row, t]):
-            found[row, t] = max(departure, -1.0) if is_count else departure
+        if sign * departure > abs(found[t, row]):
+            found[t, row] = max(departure, -1.0) if is_count else departure
     return found
 
 
@@ -122,16 +151,20 @@ def _departures(
 def _candidates(deviations: Floats, occasions: Ints) -> list[tuple[int, int, int]]:
     """List each day, schedule and row with two clear occasions or more. Few have that."""
     # The spare last day stands for an occasion that there is not.
-    clear = np.zeros((deviations.shape[1] + 1, len(deviations)), np.uint8)
-    clear[:-1] = (np.abs(deviations) > _CLEAR).T
+    clear = np.zeros((len(deviations) + 1, deviations.shape[1]), np.uint8)
+    for t in range(len(deviations)):
+        for row in range(deviations.shape[1]):
+            clear[t, row] = abs(deviations[t, row]) > _CLEAR
+    count = np.empty(deviations.shape[1], np.uint8)
     found = []
     for t, schedule in np.ndindex(occasions.shape[:2]):
         first, second, third, fourth = occasions[t, schedule]
         if max(first, second) >= 0:
-            count = clear[first] + clear[second] + clear[third] + clear[fourth]
             for row in range(len(count)):
-                if count[row] >= 2:
-                    found.append((t, schedule, row))
+                count[row] = clear[first, row] + clear[second, row]
+                count[row] += clear[third, row] + clear[fourth, row]
+            for row in np.flatnonzero(count >= 2):
+                found.append((t, schedule, row))
     return found
 
 
@@ -141,7 +174,7 @@ def _direction(deviations: Floats, row: int, occasions: Ints, t: int, schedule: 
     rises = falls = gross = 0
     for i in range(_OCCASIONS):
         u = occasions[t, schedule, i]
-        z = deviations[row, u] if u >= 0 else 0.0
+        z = deviations[u, row] if u >= 0 else 0.0
         rises += z > _CLEAR
         falls += z < -_CLEAR
         if i < 2 and schedule > 0:

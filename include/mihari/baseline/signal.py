@@ -15,13 +15,15 @@ from mihari.baseline.level import Levels, track_levels
 from mihari.baseline.noise import (
     PRIOR_DISPERSION,
     amount_at,
-    deviation,
     estimate_dispersion,
+    measure_deviations,
     update_dispersion,
 )
 from mihari.baseline.recurring import recurring_departures
 from mihari.baseline.seasonality import season_factors, season_offsets
-from mihari.core.arrays import Bools, Floats, Ints, divide, earlier, kernel
+from mihari.core.arrays import Bools, Floats, Ints, divide, earlier, marked_cells
+from mihari.core.elementary import log
+from mihari.core.kernels import across_series
 from mihari.core.periods import Periods
 from mihari.core.signals import Signal
 
@@ -89,57 +91,59 @@ def fit_baseline(
     spec = signal.spec
     unit = signal.unit
     reference_size = peers.reference_size
-    offset = np.zeros(unit.shape)
-    common_factor = np.ones(unit.shape)
-    scale = np.where(signal.exposure > 0, signal.exposure, np.nan)
     ordinary = _without(signal, calendar.special)
     if spec.is_count:
-        scale *= _with_carried(season_factors(ordinary, periods, reference_size), signal.carried)
+        offset = np.broadcast_to(0.0, unit.shape)
+        scale = _with_carried(season_factors(ordinary, periods, reference_size), signal.carried)
+        scale *= signal.exposure
     else:
         offset = season_offsets(ordinary, periods)
+        scale = signal.exposure.astype(float)
+    np.copyto(scale, np.nan, where=signal.exposure <= 0)
     recurring = recurring_departures(ordinary, scale, offset, periods)
     recurs = recurring != 0
-    levels = track_levels(_without(ordinary, recurs).amount - offset, scale, unit, age, spec)
+    special = calendar.special | recurs
+    amount = signal.less(offset)
+    levels = track_levels(_blanked(amount, special), scale, unit, age, spec)
+
     variance_inflation = np.ones(len(periods))
+    prior = np.zeros(len(periods))
     if spec.is_count:
         unplanned = _without(signal, calendar.planned | recurs)
-        common_factor, variance_inflation = _common_factor(
-            unplanned, levels.level * scale, levels.dispersion, peers
-        )
-    moved = common_factor
-    common_factor = np.where(calendar.special, 1.0, common_factor)
+        moved, variance_inflation = _common_factor(unplanned, levels, scale, peers)
+        prior = _reference_median(levels.dispersion[:reference_size])
+    else:
+        moved = np.ones_like(scale)
+    common_factor = _blanked(moved, calendar.special, 1.0)
     if spec.nearest_peers:
         common_factor, ends = _as_followed(common_factor, signal.amount, levels.level * scale)
     scale *= common_factor
-    level = _nearest_level((signal.amount - offset) / scale, levels)
-    usual = level * scale + offset
-    least, most = usual * ends if spec.nearest_peers else (usual, usual.copy())
-    special = calendar.special | recurs
+    mean = _nearest_mean(amount, scale, levels.level, levels.former)
+    usual = mean if spec.is_count else mean + offset
+    least, most = (usual * end for end in ends) if spec.nearest_peers else (usual, usual)
+
     if special.any():
-        at = np.nonzero(special)
+        at = marked_cells(special)
         due = usual[at]
-        low, high = (
-            x[at] for x in allowance(signal, usual, moved, calendar, periods, reference_size)
-        )
+        low, high = allowance(signal, usual, moved, calendar, periods, reference_size, at)
         widened = recurs[at] & ~calendar.planned[at]
         share = recurring[at] if spec.is_count else divide(recurring[at] * np.sign(due), abs(due))
         low = np.where(widened, np.fmin(low, 1 + share), low)
         high = np.where(widened, np.fmax(high, 1 + share), high)
+        least = np.copy(least)
+        most = np.copy(most)
+        least[at], most[at] = _range(due, low, high)
         factor = _nearest_factor(signal.amount[at], due, low, high)
         if spec.pauses:
             # Divided by a mere trace of scale, an empty day would read as any rate at all.
             factor = np.fmax(factor, np.minimum(divide(unit[at] / 2, due), 1))
         if spec.is_count:
             scale[at] *= factor
+            mean[at] *= factor
         else:
             offset[at] += np.nan_to_num(due) * (factor - 1)
-        least[at], most[at] = _range(due, low, high)
-    prior = np.zeros(len(periods))
-    if spec.is_count:
-        prior = _reference_median(levels.dispersion[:reference_size])
-    mean = level * scale
     dispersion, residual = _residuals(
-        amount=signal.amount - offset,
+        amount=signal.less(offset),
         mean=mean,
         unit=unit,
         first_dispersion=levels.dispersion,
@@ -155,7 +159,7 @@ def fit_baseline(
         offset=offset,
         common_factor=common_factor,
         dispersion=dispersion,
-        expected=mean + offset,
+        expected=mean if spec.is_count else mean + offset,
         residual=residual,
         least=least,
         most=most,
@@ -164,7 +168,14 @@ def fit_baseline(
 
 
 def _without(signal: Signal, cells: Bools) -> Signal:
-    return replace(signal, amount=np.where(cells, np.nan, signal.amount)) if cells.any() else signal
+    return replace(signal, amount=_blanked(signal.amount, cells))
+
+
+def _blanked(values: Floats, cells: Bools, blank: float = np.nan) -> Floats:
+    if cells.any():
+        values = np.copy(values)
+        values[marked_cells(cells)] = blank
+    return values
 
 
 def _with_carried(season: Floats, carried: Floats | None) -> Floats:
@@ -187,21 +198,37 @@ def _range(usual: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
 
 
 def _common_factor(
-    signal: Signal, mean: Floats, dispersion: Floats, peers: Peers
+    signal: Signal, levels: Levels, scale: Floats, peers: Peers
 ) -> tuple[Floats, Floats]:
     """Compute the factor on each baseline, and the variance inflation of each period."""
-    # A quarter of a count keeps a zero finite. Below a few counts an error says too little.
-    counts = mean / signal.unit
-    errors = np.log((signal.amount / signal.unit + 0.25) / (counts + 0.25))
-    errors[~(counts >= 2)] = np.nan
-    variance = dispersion + divide(np.ones(1), counts)
+    errors, variance = _log_errors(
+        signal.amount, signal.unit, scale, levels.level, levels.dispersion
+    )
     factors = common_factors(errors, variance, peers.reference_size, peers.itself)
     inflation = np.ones(errors.shape[1])
     if signal.spec.nearest_peers:
         factors *= nearest_peer_factors(errors - np.log(factors), variance, peers)
         deviations = (errors / np.sqrt(variance))[: peers.reference_size]
         inflation = estimate_variance_inflation(deviations) ** 2
-    return np.clip(factors, *signal.spec.common_range), inflation
+    return np.clip(factors, *signal.spec.common_range, out=factors), inflation
+
+
+@across_series
+def _log_errors(
+    amount: Floats, unit: Floats, scale: Floats, level: Floats, dispersion: Floats
+) -> tuple[Floats, Floats]:
+    """Compute each count's log error and the variance of that. A few counts say too little."""
+    errors = np.empty(amount.shape)
+    variance = np.empty(amount.shape)
+    for t in range(len(amount)):
+        for row in range(amount.shape[1]):
+            one = unit[t, row]
+            mean = level[t, row] * scale[t, row]
+            # A quarter of a count keeps a zero finite.
+            error = log((amount[t, row] + one / 4) / (mean + one / 4))
+            errors[t, row] = error if mean >= 2 * one else np.nan
+            variance[t, row] = dispersion[t, row] + one / mean
+    return errors, variance
 
 
 def _as_followed(common_factor: Floats, amount: Floats, usual: Floats) -> tuple[Floats, Floats]:
@@ -214,24 +241,29 @@ def _as_followed(common_factor: Floats, amount: Floats, usual: Floats) -> tuple[
     return followed, np.array([low, high]) / followed
 
 
-def _nearest_level(rate: Floats, levels: Levels) -> Floats:
-    """Clip the rate between the old level and the new: after a change, either is no surprise."""
-    low = np.fmin(levels.level, levels.former)
-    high = np.fmax(levels.level, levels.former)
-    return np.where(np.isnan(rate), levels.level, np.minimum(np.maximum(rate, low), high))
+@across_series
+def _nearest_mean(amount: Floats, scale: Floats, level: Floats, former: Floats) -> Floats:
+    """Clip the amount between the old level's and the new one's: either is no surprise."""
+    nearest = np.empty(level.shape)
+    for t in range(len(level)):
+        for row in range(level.shape[1]):
+            seen = amount[t, row]
+            new = level[t, row] * scale[t, row]
+            old = former[t, row] * scale[t, row]
+            clipped = min(max(seen, min(new, old)), max(new, old))
+            nearest[t, row] = new if np.isnan(seen) | np.isnan(old) else clipped
+    return nearest
 
 
-@kernel
 def _reference_median(dispersion: Floats) -> Floats:
-    medians = np.full(dispersion.shape[1], PRIOR_DISPERSION)
-    for t in range(dispersion.shape[1]):
-        known = dispersion[:, t][~np.isnan(dispersion[:, t])]
-        if len(known):
-            medians[t] = np.sort(known)[len(known) // 2]
-    return medians
+    known = (~np.isnan(dispersion)).sum(axis=0)
+    if not known.any():
+        return np.full(len(known), PRIOR_DISPERSION)
+    middle = np.sort(dispersion, axis=0)[known // 2, np.arange(len(known))]
+    return np.where(known > 0, middle, PRIOR_DISPERSION)
 
 
-@kernel
+@across_series
 def _residuals(
     amount: Floats,
     mean: Floats,
@@ -243,28 +275,30 @@ def _residuals(
     is_count: bool,
 ) -> tuple[Floats, Floats]:
     """Estimate the dispersion that the common factor leaves, and the residuals by it."""
-    dispersion = np.full(amount.shape, np.nan)
-    residual = np.full(amount.shape, np.nan)
-    for row in range(amount.shape[0]):
-        squares = periods = previous = 0.0
-        for t in range(amount.shape[1]):
-            if np.isnan(first_dispersion[row, t]):
-                squares = periods = previous = 0.0
-                continue
-            now = first_dispersion[row, t]
-            if is_count:
-                now = estimate_dispersion(squares, periods, np.sqrt(prior[t] * now), is_count)
-            dispersion[row, t] = now * variance_inflation[t]
-            y = amount[row, t]
-            m = mean[row, t]
-            u = unit[row, t]
-            if np.isnan(y) or np.isnan(m):
-                continue
-            z = residual[row, t] = deviation(y, m, u, dispersion[row, t], is_count)
+    dispersion = np.empty(amount.shape)
+    residual = np.empty(amount.shape)
+    squares = np.zeros(amount.shape[1])
+    periods = np.zeros(amount.shape[1])
+    previous = np.zeros(amount.shape[1])
+    now = np.zeros(amount.shape[1])
+    for t in range(len(amount)):
+        for row in range(len(now)):
+            first = first_dispersion[t, row]
+            if np.isnan(first):
+                squares[row] = periods[row] = previous[row] = 0.0
+            own = estimate_dispersion(squares[row], periods[row], np.sqrt(prior[t] * first), True)
+            now[row] = own if is_count & (not np.isnan(first)) else first
+            dispersion[t, row] = now[row] * variance_inflation[t]
+        measure_deviations(amount[t], mean[t], unit[t], dispersion[t], is_count, residual[t])
+        for row in range(len(now) if is_count else 0):
+            z = residual[t, row]
+            total, weight = update_dispersion(
+                squares[row], periods[row], 0.0, z, mean[t, row], unit[t, row], now[row], True
+            )
             # A fault widens the band once, not on each day that it goes on.
-            if not (abs(z) > 3 and z * previous > 6) and not resting[row, t]:
-                squares, periods = update_dispersion(
-                    squares, periods, y - m, z, m, u, now, is_count
-                )
-            previous = z
+            goes_on = (abs(z) > 3) & (z * previous[row] > 6)
+            if not (np.isnan(z) | goes_on | resting[t, row]):
+                squares[row] = total
+                periods[row] = weight
+            previous[row] = previous[row] if np.isnan(z) else z
     return dispersion, residual

@@ -24,6 +24,7 @@ from mihari.core.periods import Periods
 from mihari.kinds.spec import kind_of
 
 Arrays = dict[str, NDArray[Any]]
+Stacks = dict[str, list[NDArray[Any]]]
 
 # How many periods before the judged ones are kept of each array. The furthest that anything looks
 # back is a run of zeros. The level, scale, offset and residual are kept whole, for the EWM detector
@@ -37,6 +38,8 @@ _KEPT_HISTORY = {
     "least": 0,
     "most": 0,
 }
+# No detector sees an optional signal. The level before a run of zeros may rest on two more weeks.
+_OPTIONAL_HISTORY = {"scale": LONGEST_ZEROS + 14, "levels.level": LONGEST_ZEROS, "residual": 0}
 _UNREAD = ("levels.former", "levels.dispersion")
 _OWN_FIELDS = [field.name for field in fields(Baseline) if field.name not in ("signal", "levels")]
 _FIELDS = [*_OWN_FIELDS, *(f"levels.{name}" for name in Levels._fields)]
@@ -47,6 +50,7 @@ def panel_to_arrays(panel: Panel) -> Arrays:
     arrays = {
         "series": panel.series.astype(str),
         "reported": panel.reported,
+        "age": panel.age.astype(np.int32),
         "reference_size": panel.reference_size,
         "own": panel.own,
         "arrived": panel.arrived,
@@ -64,7 +68,7 @@ def panel_from_arrays(arrays: Arrays, periods: Periods) -> Panel:
             name.removeprefix(folder): x for name, x in arrays.items() if name.startswith(folder)
         }
 
-    return Panel(
+    panel = Panel(
         series=arrays["series"].astype(object),
         periods=periods,
         reported=arrays["reported"],
@@ -74,60 +78,79 @@ def panel_from_arrays(arrays: Arrays, periods: Periods) -> Panel:
         own=arrays.get("own"),
         arrived=arrays.get("arrived"),
     )
+    vars(panel).update(age=arrays["age"].astype(np.int64))
+    return panel
 
 
-def baselines_to_arrays(baselines: Baselines) -> Iterator[tuple[str, NDArray[Any]]]:
-    """Flatten baselines, but for their panel. A field is (signals, series, kept periods)."""
-    yield "scans", np.array(baselines.every_scan)
-    yield "judged", np.stack([baselines.warm, baselines.judged])
+def baselines_to_arrays(baselines: Baselines) -> Iterator[tuple[str, Stacks]]:
+    """Flatten baselines, but for their panel. A field has each signal's (series, kept periods)."""
+    scans = [part for pair in baselines.every_scan for scan in pair for part in scan]
+    yield "scans", {"scans": scans, "judged": [baselines.warm, baselines.judged]}
+    groups = {
+        "required": (baselines.by_signal, _KEPT_HISTORY),
+        "optional": (baselines.optional, _KEPT_HISTORY | _OPTIONAL_HISTORY),
+    }
     for name in set(_FIELDS).difference(_UNREAD):
-        first = max(baselines.start - _KEPT_HISTORY.get(name, baselines.start), 0)
-        yield name, np.stack([attrgetter(name)(one)[:, first:] for one in baselines.every_signal])
+        stacks = {}
+        for group, (members, history) in groups.items():
+            first = max(baselines.start - history.get(name, baselines.start), 0)
+            if members:
+                stacks[group] = [attrgetter(name)(one)[:, first:] for one in members]
+        yield name, stacks
 
 
 def baselines_from_arrays(
-    load: Callable[[str], NDArray[Any]], monitor: Monitor, panel: Panel, first_day: date
+    load: Callable[[str], Arrays], monitor: Monitor, panel: Panel, first_day: date
 ) -> Baselines:
-    """Rebuild what `baselines_to_arrays` flattened. `load` gives an array, maybe read-only."""
+    """Rebuild what `baselines_to_arrays` flattened. `load` gives one field's stacked arrays."""
     kind = kind_of(monitor.kind)
-    scans = [(ScanStatistic(*fall), ScanStatistic(*rise)) for fall, rise in load("scans").copy()]
+    load = cache(load)
+    parts = load("scans")["scans"]
+    each = list(map(ScanStatistic._make, np.split(parts, len(parts) // len(ScanStatistic._fields))))
+    scans = list(zip(each[::2], each[1::2], strict=True))
+    signals = {
+        "required": cache(partial(kind.signals, panel)),
+        "optional": cache(partial(kind.optional_signals, panel)),
+    }
+
+    def array(group: str, number: int, name: str) -> NDArray[Any]:
+        kept = np.empty((len(panel.series), 0)) if name in _UNREAD else load(name)[group][number]
+        return _padded(kept, len(panel.periods))
+
+    def field(group: str, number: int, name: str) -> Any:
+        if name == "signal":
+            return signals[group]()[number]
+        if name == "levels":
+            return _OnDemand(lambda part: array(group, number, f"levels.{part}"))
+        return array(group, number, name)
+
+    def stored(group: str, count: int) -> list[Baseline]:
+        return [_StoredBaseline(partial(field, group, number)) for number in range(count)]
 
     required = len(kind.signal_specs)
-    signals = cache(partial(kind.signals, panel))
-    optional = cache(partial(kind.optional_signals, panel))
-
-    @cache
-    def restore(name: str) -> NDArray[Any]:
-        shape = (len(scans), *panel.reported.shape)
-        kept = np.empty((*shape[:2], 0)) if name in _UNREAD else load(name)
-        return np.concatenate([_unknown(shape, kept), kept], axis=2)
-
-    def field(number: int, name: str) -> Any:
-        if name == "signal":
-            return signals()[number] if number < required else optional()[number - required]
-        if name == "levels":
-            return _OnDemand(lambda part: restore(f"levels.{part}")[number])
-        return restore(name)[number]
-
-    by_signal: list[Baseline] = [_StoredBaseline(partial(field, n)) for n in range(len(scans))]
     baselines = Baselines(
         monitor=monitor,
         panel=panel,
         start=panel.periods.first_of(first_day),
         calendar=build_calendar(monitor, panel),
-        by_signal=by_signal[:required],
-        optional=by_signal[required:],
+        by_signal=stored("required", required),
+        optional=stored("optional", len(scans) - required),
         stored_scans=scans,
+        stored_residuals=lambda: load("residual")["required"],
     )
-    warm, judged = load("judged").copy()
+    warm, judged = load("scans")["judged"]
     vars(baselines).update(warm=warm, judged=judged)
     return baselines
 
 
-def _unknown(shape: tuple[int, ...], kept: NDArray[Any]) -> NDArray[Any]:
-    """Stand in for the periods before those that were kept."""
-    missing = shape[2] - kept.shape[2]
-    return np.broadcast_to(np.nan, (*shape[:2], missing)) if missing else kept[:, :, :0]
+def _padded(kept: NDArray[Any], periods: int) -> NDArray[Any]:
+    """Put NaN in place of the periods before those that were kept."""
+    if not (missing := periods - kept.shape[1]):
+        return kept
+    whole = np.empty((len(kept), periods), order="F")
+    whole[:, :missing] = np.nan
+    whole[:, missing:] = kept
+    return whole
 
 
 class _OnDemand:

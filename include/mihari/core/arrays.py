@@ -1,12 +1,11 @@
-"""Provides array types, small array functions, and the compiler for loops over time.
+"""Provides array types and small array functions.
 
 Arrays are series by periods, oldest period first, with NaN for what is unknown.
 """
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,30 +13,27 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-def kernel(function: _Function) -> _Function:
-    """Compile on first use and cache on disk, since every Airflow task is a new process."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
-
-
-def inlined(function: _Function) -> _Function:
-    """Compile a kernel's innermost step inline, where a call would cost more than the work."""
-    return cast(_Function, numba.njit(forceinline=True, error_model="numpy")(function))
-
 
 def divide(top: Floats, bottom: Floats) -> Floats:
     """Divide, giving NaN where the divisor is not positive."""
-    out = np.full(np.broadcast(top, bottom).shape, np.nan)
-    return np.asarray(np.divide(top, bottom, out=out, where=bottom > 0))
+    return np.asarray(top / np.where(bottom > 0, bottom, np.nan))
 
 
 def earlier(values: Floats, periods: int) -> Floats:
     """Shift the last axis, so that each cell holds the value of that many periods before."""
-    shifted = np.full(values.shape, np.nan)
+    shifted = np.full_like(values, np.nan, float)
     shifted[..., periods:] = values[..., : max(values.shape[-1] - periods, 0)]
     return shifted
+
+
+def marked_cells(marks: Bools) -> tuple[Ints, Ints]:
+    """List the rows and periods of marked cells, period by period. It is quick where they are few.
+
+    >>> marked_cells(np.array([[False, True], [True, False]]))
+    (array([1, 0]), array([0, 1]))
+    """
+    period, row = np.divmod(np.flatnonzero(marks.T), len(marks))
+    return row, period
 
 
 def first_known(values: Floats) -> Floats:

@@ -38,6 +38,11 @@ class Panel:
     # Text for each series, for its verdicts: `series_id` and `groups`. Empty where unknown.
     attributes: dict[str, NDArray[np.object_]] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        # The layout that kernels take. What is computed from these arrays inherits it.
+        values = {name: np.asfortranarray(cells) for name, cells in self.values.items()}
+        vars(self).update(reported=np.asfortranarray(self.reported), values=values)
+
     @lazy
     def age(self) -> Ints:
         """Count the periods since the series' first data, or -1 where it has no verdict."""
@@ -165,5 +170,9 @@ class CellIndex:
 
     def _add(self, weights: Floats) -> Floats:
         shape = len(self.series), len(self.periods)
-        flat = np.bincount(self.row * shape[1] + self.period, weights, shape[0] * shape[1])
-        return flat.astype(float).reshape(shape)
+        flat = np.bincount(self._places, weights, shape[0] * shape[1])
+        return flat.astype(float, copy=False).reshape(shape, order="F")
+
+    @lazy
+    def _places(self) -> Ints:
+        return self.period * len(self.series) + self.row

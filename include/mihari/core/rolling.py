@@ -3,132 +3,162 @@
 Values are (series, periods). Results cover the periods from `start` on. Missing values are skipped.
 """
 
+import math
+
 import numpy as np
 
-from mihari.core.arrays import Floats, inlined, kernel
+from mihari.core.arrays import Floats
+from mihari.core.kernels import (
+    LANES,
+    Record,
+    across_series,
+    aligned,
+    inlined,
+    lane_record,
+    load_lanes,
+    store_lanes,
+)
 
-_ABREAST = 64
+_PLACES_AT_ONCE = 4
+_WINDOW = lane_record("count", "leaving", "joining", "quantile")
 
 
-@kernel
+@across_series
 def trailing_means(values: Floats, window: int, start: int) -> tuple[Floats, Floats]:
-    """Compute count and mean. All periods are summed abreast, so that the loop vectorises."""
-    rows, periods = values.shape
-    count = np.zeros((rows, periods - start))
-    mean = np.zeros((rows, periods - start))
-    first = max(start - window, 0)
-    reach = min(window, periods)
-    # A row, with zeros for what is missing or before its beginning, and its running count.
-    filled = np.zeros(reach + periods)
-    seen = np.zeros(reach + periods + 1)
-    for row in range(rows):
-        own = values[row, first:]
-        amounts = filled[reach + first :]
-        counts = seen[reach + first + 1 :]
-        so_far = 0
-        for t in range(len(own)):
-            known = not np.isnan(own[t])
-            amounts[t] = own[t] if known else 0.0
-            so_far += known
-            counts[t] = so_far
-        totals = mean[row]
-        for offset in range(start, start + reach):
-            shifted = filled[offset:]
-            for t in range(len(totals)):
-                totals[t] += shifted[t]
-        before = seen[start:]
-        after = seen[start + reach :]
-        within = count[row]
-        for t in range(len(totals)):
-            within[t] = after[t] - before[t]
-            totals[t] /= within[t]
-    return count, mean
+    """Compute count and mean.
+
+    A window is the end of one block of periods and the beginning of the next. So no value is ever
+    subtracted again, which would leave a trace of it in the sum.
+    """
+    periods, rows = values.shape
+    counts = np.empty((periods - start, rows))
+    means = np.empty((periods - start, rows))
+    block = max(min(window, periods), 1)
+    first = max(start // block - 1, 0) * block
+    # The sums from each period of the block before to its end.
+    endings = np.zeros((block + 1, rows))
+    beginning = np.zeros(rows)
+    count = np.zeros(rows)
+    for t in range(first, periods):
+        place = t % block
+        if place == 0 and t > first:
+            beginning[:] = 0.0
+            for back in range(1, window + 1):
+                for row in range(rows):
+                    later = endings[block - back + 1, row]
+                    endings[block - back, row] = later + or_zero(values[t - back, row])
+        if t >= start:
+            for row in range(rows):
+                counts[t - start, row] = count[row]
+                means[t - start, row] = (endings[place, row] + beginning[row]) / count[row]
+        for row in range(rows):
+            beginning[row] += or_zero(values[t, row])
+            count[row] += not np.isnan(values[t, row])
+        if t - window >= first:
+            for row in range(rows):
+                count[row] -= not np.isnan(values[t - window, row])
+    return counts, means
 
 
-@kernel
+@inlined
+def or_zero(value: float) -> float:
+    return 0.0 if np.isnan(value) else value
+
+
 def trailing_moments(values: Floats, window: int, start: int) -> tuple[Floats, Floats, Floats]:
     """Compute count, mean and sample standard deviation."""
     count, mean = trailing_means(values, window, start)
-    deviation = np.full(count.shape, np.nan)
-    for row in range(values.shape[0]):
-        for t in range(start, values.shape[1]):
-            n = count[row, t - start]
-            middle = mean[row, t - start]
-            squares = 0.0
-            for value in values[row, max(0, t - window) : t]:
-                if not np.isnan(value):
-                    squares += (value - middle) ** 2
-            if n > 1:
-                deviation[row, t - start] = np.sqrt(squares / (n - 1))
-    return count, mean, deviation
+    squares = _summed_squares(values, mean, window, start)
+    return count, mean, np.sqrt(squares / np.where(count > 1, count - 1, np.nan))
 
 
-@kernel
+@across_series
+def _summed_squares(values: Floats, mean: Floats, window: int, start: int) -> Floats:
+    squares = np.zeros(mean.shape)
+    for t in range(start, len(values)):
+        for u in range(max(0, t - window), t):
+            for row in range(values.shape[1]):
+                squares[t - start, row] += or_zero(values[u, row] - mean[t - start, row]) ** 2
+    return squares
+
+
 def trailing_quantile(values: Floats, share: float, window: int, start: int) -> Floats:
-    """Compute the quantile with linear interpolation, as numpy and pandas do.
+    """Compute the quantile with linear interpolation, as numpy and pandas do."""
+    places = math.ceil(min(window, values.shape[1]) / _PLACES_AT_ONCE) * _PLACES_AT_ONCE + 1
+    columns = aligned(places * LANES, float)
+    return _quantiles(values, share, window, start, columns, aligned(1, _WINDOW))
 
-    Several rows keep their windows sorted abreast, so that the loop vectorises.
-    """
-    rows, periods = values.shape
-    result = np.full((rows, periods - start), np.nan)
+
+@across_series
+def _quantiles(
+    values: Floats, share: float, window: int, start: int, columns: Floats, windows: Record
+) -> Floats:
+    periods, rows = values.shape
+    result = np.empty((periods - start, rows))
     first = max(0, start - window)
-    for top in range(0, rows, _ABREAST):
-        lanes = min(_ABREAST, rows - top)
-        # Each column is a row's window. Empty places hold infinity.
-        ordered = np.full((min(window, periods) + 1, lanes), np.inf)
-        spare = ordered.copy()
-        counts = np.zeros(lanes, np.int64)
-        leaving = np.empty(lanes)
-        joining = np.empty(lanes)
+    ordered = columns.reshape(-1, LANES)
+    own = windows[0]
+    for top in range(0, rows, LANES):
+        ordered[:] = np.inf
+        own.count[:] = 0.0
+        own.leaving[:] = np.nan
         for t in range(first, periods):
-            for lane in range(lanes):
-                row = top + lane
-                if t >= start and counts[lane]:
-                    result[row, t - start] = column_quantile(ordered, lane, counts[lane], share)
-                old = values[row, t - window] if t - window >= first else np.nan
-                new = values[row, t]
-                leaving[lane] = np.inf if np.isnan(old) else old
-                joining[lane] = np.inf if np.isnan(new) else new
-                counts[lane] += np.isnan(old) - np.isnan(new)
-            _replace_sorted(ordered, leaving, joining, spare)
-            ordered, spare = spare, ordered
+            if t >= start:
+                column_quantiles(ordered, own.count, share, own.quantile)
+                store_lanes(own.quantile, result, t - start, top)
+            if t - window >= first:
+                load_lanes(values, t - window, top, own.leaving)
+            load_lanes(values, t, top, own.joining)
+            replace_sorted(ordered, own.count, own.leaving, own.joining)
     return result
 
 
 @inlined
-def _replace_sorted(ordered: Floats, leaving: Floats, joining: Floats, out: Floats) -> None:
-    """Swap one value for another in each sorted column. Infinity is none, and ends each column."""
-    for place in range(len(ordered) - 1):
-        for lane in range(len(leaving)):
-            here = ordered[place, lane]
-            following = ordered[place + 1, lane]
-            carried = joining[lane]
-            kept = here if here < leaving[lane] else following
-            out[place, lane] = kept if kept < carried else carried
-            joining[lane] = carried if kept < carried else kept
+def replace_sorted(ordered: Floats, counts: Floats, old: Floats, new: Floats) -> None:
+    """Swap an old value for a new one in each sorted column. NaN is none, and is left in both."""
+    for lane in range(LANES):
+        counts[lane] += np.isnan(old[lane]) - np.isnan(new[lane])
+        old[lane] = old[lane] if old[lane] < np.inf else np.inf
+        new[lane] = new[lane] if new[lane] < np.inf else np.inf
+    for top in range(0, len(ordered) - 1, _PLACES_AT_ONCE):
+        part = ordered[top:]
+        for lane in range(LANES):
+            leaving = old[lane]
+            carried = new[lane]
+            for place in range(_PLACES_AT_ONCE):
+                here = part[place, lane]
+                following = part[place + 1, lane]
+                kept = here if here < leaving else following
+                part[place, lane] = min(kept, carried)
+                carried = max(kept, carried)
+            new[lane] = carried
+    for lane in range(LANES):
+        old[lane] = new[lane] = np.nan
 
 
 @inlined
-def column_quantile(ordered: Floats, column: int, n: int, share: float) -> float:
-    """Interpolate among the first `n` values of a sorted column."""
-    place = share * (n - 1)
-    low = ordered[int(place), column]
-    high = ordered[min(int(place) + 1, n - 1), column]
-    return float(low + (place - int(place)) * (high - low))
+def column_quantiles(ordered: Floats, counts: Floats, share: float, out: Floats) -> None:
+    """Interpolate among the values of each sorted column. An empty one gives NaN."""
+    for lane in range(LANES):
+        place = share * max(counts[lane] - 1, 0.0)
+        low = ordered[np.uint32(place), lane]
+        high = ordered[np.uint32(np.ceil(place)), lane]
+        out[lane] = low + (place - np.floor(place)) * (high - low)
 
 
-@kernel
+@across_series
 def trailing_ewm(values: Floats, halflife: float) -> Floats:
     """Compute the exponentially weighted mean of all earlier periods."""
     keep = 0.5 ** (1 / halflife)
     result = np.empty(values.shape)
-    for row in range(values.shape[0]):
-        total = weight = 0.0
-        for t in range(values.shape[1]):
-            result[row, t] = total / weight
-            if not np.isnan(values[row, t]):
-                total = total * keep + values[row, t]
-                weight = weight * keep + 1
+    total = np.zeros(values.shape[1])
+    weight = np.zeros(values.shape[1])
+    for t in range(len(values)):
+        for row in range(values.shape[1]):
+            result[t, row] = total[row] / weight[row]
+            if not np.isnan(values[t, row]):
+                total[row] = total[row] * keep + values[t, row]
+                weight[row] = weight[row] * keep + 1
     return result
 
 

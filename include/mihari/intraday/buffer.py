@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mihari.core.arrays import Bools, Floats, kernel
+from mihari.core.arrays import Bools, Floats
+from mihari.core.kernels import kernel
 
 _NONE = np.empty(0), np.empty(0)
 

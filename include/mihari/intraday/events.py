@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mihari.core.arrays import Bools, Floats, kernel
+from mihari.core.arrays import Bools, Floats
+from mihari.core.kernels import kernel
 from mihari.kinds.mats.changes import MOMENT, OFF_ERRORS, at_rest, level_changes
 from mihari.kinds.mats.scale_faults import find_glitches, find_zeroings
 

@@ -16,7 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mihari.baseline.noise import deviation
-from mihari.core.arrays import Floats, kernel
+from mihari.core.arrays import Floats
+from mihari.core.kernels import kernel
 
 # A drop may have come about since a reading of this many days before.
 DAYS_BACK = 2

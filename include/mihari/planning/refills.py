@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mihari.core.arrays import Bools, Floats, Ints, kernel
+from mihari.core.arrays import Bools, Floats, Ints
+from mihari.core.kernels import kernel
 
 _HISTORY_DAYS = 140
 # The habit is that of so many latest refills, and takes at least so many.

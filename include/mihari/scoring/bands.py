@@ -9,7 +9,7 @@ from mihari.baseline.baselines import Baselines
 from mihari.baseline.signal import Baseline
 from mihari.core.arrays import Bools, Floats
 from mihari.detectors.series.inputs import SeriesInputs, deseasonalise, reseasonalise
-from mihari.detectors.series.regression_band import trailing_lines
+from mihari.detectors.series.regression_band import fit_lines
 
 BAND_COLUMNS = ("observed", "expected", "low", "high")
 
@@ -55,7 +55,7 @@ def chart_figures(baselines: Baselines, chosen: Bools) -> Iterator[tuple[str, Fl
         name = baseline.signal.spec.name
         exposure = baseline.signal.exposure[cells]
         adjusted = deseasonalise(baseline, SeriesInputs(baselines).window, baselines.start)
-        _, line, _ = trailing_lines(adjusted.values, adjusted.window, adjusted.start)
+        line = fit_lines(adjusted.values, adjusted.window, adjusted.start).forecast
         trend = baselines.kind.shown(name, reseasonalise(line, baseline, baselines.start), exposure)
         trend = np.where(baselines.warm, trend, np.nan)
         shifted = baseline.levels.changed[cells] & baselines.warm

@@ -5,6 +5,7 @@ score, so a fault of another kind or of any size still alerts if it is far enoug
 """
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -138,8 +139,8 @@ def _rare_surprise(baselines: Baselines) -> float:
 
     Heavy tails thin out slowly, so it grows with the square of how far out the tail lies.
     """
-    history = baselines.residuals[:, : baselines.peers.reference_size, : baselines.peers.settled]
-    furthest = np.fmax.reduce(np.abs(history))
+    history = np.s_[: baselines.peers.reference_size, : baselines.peers.settled]
+    furthest = reduce(np.fmax, (np.abs(one.residual[history]) for one in baselines.by_signal))
     known = furthest[~np.isnan(furthest)]
     bulk, tail = np.quantile(np.append(known, 0), [1 - _BULK, 1 - _TAIL]).tolist()
     tail = min(tail, _HEAVIEST_TAIL * bulk)

@@ -10,7 +10,8 @@ from mihari.baseline.baselines import Baselines
 from mihari.baseline.holds import HELD, Cause
 from mihari.baseline.noise import amount_at, deviation
 from mihari.baseline.signal import BAND_DEVIATIONS, Baseline
-from mihari.core.arrays import Bools, Floats, Ints, kernel
+from mihari.core.arrays import Bools, Floats, Ints
+from mihari.core.kernels import kernel
 from mihari.core.text import Phrase, roughly
 from mihari.detectors.families import FamilyScores
 from mihari.kinds.spec import Condition, Departure, Explanation, Subject, find_quantity

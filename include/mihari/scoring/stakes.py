@@ -13,8 +13,9 @@ from mihari.baseline.baselines import Baselines
 from mihari.baseline.noise import deviation
 from mihari.baseline.scan_statistic import LONGEST_ZEROS
 from mihari.config.monitor import Monitor
-from mihari.core.arrays import Floats, divide, kernel
+from mihari.core.arrays import Floats, divide
 from mihari.core.groups import belongs_to, group_of_total
+from mihari.core.kernels import kernel
 from mihari.core.panel import Panel
 from mihari.core.patterns import matches
 from mihari.core.rolling import trailing_means, trailing_quantile

@@ -119,9 +119,7 @@ def _quiet_columns(baselines: Baselines, score: Floats) -> Columns:
     panel = baselines.panel
     now = np.s_[:, baselines.start :]
     warming_up = panel.reported[now] & ~baselines.warm
-    furthest = np.nan_to_num(np.abs(baselines.residuals[:, :, baselines.start :]), nan=-1).argmax(
-        axis=0
-    )
+    furthest = np.nan_to_num(np.abs(baselines.judged_residuals), nan=-1).argmax(axis=0)
     signals = np.array([one.signal.spec.name for one in baselines.by_signal], dtype=object)
     seasonal = baselines.named[baselines.kind.spend or signals[0]]
     expected = {name: one.expected for name, one in baselines.named.items()}

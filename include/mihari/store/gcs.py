@@ -9,10 +9,10 @@ from google.auth.exceptions import GoogleAuthError, TransportError
 from google.cloud import storage
 
 from mihari.errors import MihariError, UnavailableError
-from mihari.store.objects import StoredObject, checked_key
+from mihari.store.objects import Objects, StoredObject, checked_key
 
 
-class GcsObjects:
+class GcsObjects(Objects):
     def __init__(self, bucket: str, prefix: str, setting: str) -> None:
         self._prefix = f"{prefix.strip('/')}/".lstrip("/")
         self._place = f"gs://{bucket}/{self._prefix}"

@@ -1,6 +1,7 @@
 """The keys of the object store, which mean the same in a folder and in a bucket."""
 
 import errno
+import mmap
 import os
 import uuid
 from collections.abc import Iterator
@@ -36,6 +37,11 @@ class Objects(Protocol):
         """A reader sees the old content or the new, never a part."""
 
     def get(self, key: str) -> bytes | None: ...
+
+    def view(self, key: str) -> memoryview | None:
+        """Get content that is not empty as writable memory. Writing to that changes no object."""
+        content = self.get(key)
+        return None if content is None else memoryview(bytearray(content))
 
     def list(self, prefix: str = "") -> Iterator[StoredObject]:
         """Every key that starts with `prefix`, in order."""
@@ -89,6 +95,13 @@ class FolderObjects:
     def get(self, key: str) -> bytes | None:
         with self._explained(), suppress(FileNotFoundError, IsADirectoryError):
             return (self._root / checked_key(key)).read_bytes()
+        return None
+
+    def view(self, key: str) -> memoryview | None:
+        """Map the file into memory, so that only the parts which are used are read."""
+        path = self._root / checked_key(key)
+        with self._explained(), suppress(FileNotFoundError), path.open("rb") as file:
+            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
         return None
 
     def list(self, prefix: str = "") -> Iterator[StoredObject]:

@@ -7,12 +7,12 @@ import boto3
 from botocore import exceptions
 
 from mihari.errors import MihariError, UnavailableError
-from mihari.store.objects import StoredObject, checked_key
+from mihari.store.objects import Objects, StoredObject, checked_key
 
 _PASSING = ("RequestTimeout", "TooManyRequests")
 
 
-class S3Objects:
+class S3Objects(Objects):
     def __init__(self, bucket: str, prefix: str, setting: str) -> None:
         self._bucket = bucket
         self._setting = setting

@@ -3,12 +3,10 @@
 import io
 import json
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from mihari.baseline.baselines import Baselines
 from mihari.baseline.batches import Batch, days_needed
@@ -25,6 +23,7 @@ from mihari.core.periods import Periods
 from mihari.detectors.families import FamilyScores
 from mihari.detectors.series.inputs import Scores
 from mihari.errors import MihariError
+from mihari.store.array_files import pack_arrays, unpack_arrays
 from mihari.store.objects import Objects, run_folder
 
 _Value = TypeVar("_Value")
@@ -62,10 +61,10 @@ class Workspace:
         self._put(name, lambda: value, lambda value: json.dumps(value).encode())
 
     def find_json(self, name: str) -> Any:
-        return self._find(name, json.loads)
+        return self._find(name, _read_json)
 
     def get_json(self, name: str) -> Any:
-        return self._get(name, json.loads)
+        return self._get(name, _read_json)
 
     def put_frame(self, name: str, frame: pd.DataFrame) -> None:
         self._put(name, lambda: frame, lambda frame: frame.to_parquet(index=False))
@@ -78,11 +77,11 @@ class Workspace:
 
     def put_panel(self, name: str, build: Callable[[], Panel]) -> None:
         """Store a panel. In memory it is built when asked for, so that few are held at a time."""
-        self._put(name, build, lambda panel: _pack(panel_to_arrays(panel)))
+        self._put(name, build, lambda panel: pack_arrays(panel_to_arrays(panel)))
 
     def get_panel(self, name: str, days: DayRange) -> Panel:
         periods = Periods(days, self._monitor.timezone, self._monitor.grain)
-        return self._get(name, lambda content: panel_from_arrays(_unpack(content), periods))
+        return self._get(name, lambda content: panel_from_arrays(unpack_arrays(content), periods))
 
     def batches(self, block: DayRange, shard: int | None = None) -> list[Batch]:
         """List a block's batches, or those that fall to one shard."""
@@ -102,29 +101,21 @@ class Workspace:
         name = batch_file("baseline", batch, "baselines")
 
         def encode(baselines: Baselines) -> bytes:
-            layout = {}
-            for field, array in baselines_to_arrays(baselines):
-                # Counts have no offset, and most monitors no special day.
-                content = array.tobytes() if array.any() else b""
-                cast(Objects, self._objects).put(f"{self._folder}{name}.{field}", content)
-                layout[field] = array.dtype.str, array.shape
-            return json.dumps(layout).encode()
+            fields = []
+            for field, arrays in baselines_to_arrays(baselines):
+                key = f"{self._folder}{name}.{field}"
+                cast(Objects, self._objects).put(key, pack_arrays(arrays))
+                fields.append(field)
+            return json.dumps(fields).encode()
 
         self._put(name, lambda: baselines, encode)
 
     def baselines(self, batch: Batch) -> Baselines:
         name = batch_file("baseline", batch, "baselines")
 
-        def load(layout: dict[str, Any], field: str) -> NDArray[Any]:
-            dtype, shape = layout[field]
-            content = self._get(f"{name}.{field}", bytes)
-            if not content:
-                return np.broadcast_to(np.zeros((), dtype), shape)
-            return np.frombuffer(content, dtype).reshape(shape)
-
-        def decode(content: bytes) -> Baselines:
+        def decode(_: memoryview) -> Baselines:
             return baselines_from_arrays(
-                load=partial(load, json.loads(content)),
+                load=lambda field: self._get(f"{name}.{field}", unpack_arrays),
                 monitor=self._monitor,
                 panel=self.batch_panel(batch),
                 first_day=batch.days.first,
@@ -134,15 +125,15 @@ class Workspace:
 
     def put_scores(self, batch: Batch, family: str, scores: FamilyScores) -> None:
         def encode(scores: FamilyScores) -> bytes:
-            return _pack({name: np.stack(found) for name, found in scores.items()})
+            return pack_arrays({name: np.stack(found) for name, found in scores.items()})
 
         self._put(batch_file("detect", batch, f"arrays/{family}"), lambda: scores, encode)
 
     def scores(self, batch: Batch) -> dict[str, FamilyScores]:
         """Return the scores of each deciding family that has finished the batch."""
 
-        def decode(content: bytes) -> FamilyScores:
-            return {name: Scores(x[0], x[1] > 0) for name, x in _unpack(content).items()}
+        def decode(content: memoryview) -> FamilyScores:
+            return {name: Scores(x[0], x[1] > 0) for name, x in unpack_arrays(content).items()}
 
         found = {
             family: self._find(batch_file("detect", batch, f"arrays/{family}"), decode)
@@ -158,13 +149,13 @@ class Workspace:
         else:
             self._memory[name] = build
 
-    def _find(self, name: str, decode: Callable[[bytes], _Value]) -> _Value | None:
+    def _find(self, name: str, decode: Callable[[memoryview], _Value]) -> _Value | None:
         if self._objects:
-            content = self._objects.get(self._folder + name)
+            content = self._objects.view(self._folder + name)
             return None if content is None else decode(content)
         return self._memory[name]() if name in self._memory else None
 
-    def _get(self, name: str, decode: Callable[[bytes], _Value]) -> _Value:
+    def _get(self, name: str, decode: Callable[[memoryview], _Value]) -> _Value:
         found = self._find(name, decode)
         if found is None:
             raise MihariError(
@@ -180,18 +171,9 @@ def batch_file(step: str, batch: Batch, what: str = "") -> str:
     return f"{step}/{batch.days.first}/{batch.number}/{what}"
 
 
-def _read_frame(content: bytes) -> pd.DataFrame:
+def _read_json(content: memoryview) -> Any:
+    return json.loads(bytes(content))
+
+
+def _read_frame(content: memoryview) -> pd.DataFrame:
     return pd.read_parquet(io.BytesIO(content))
-
-
-def _pack(arrays: dict[str, Any]) -> bytes:
-    """Write the arrays' names, and then the arrays. A ZIP file would take longer to read back."""
-    packed = io.BytesIO()
-    for array in (np.array(list(arrays), str), *arrays.values()):
-        np.save(packed, array)
-    return packed.getvalue()
-
-
-def _unpack(content: bytes) -> dict[str, NDArray[Any]]:
-    packed = io.BytesIO(content)
-    return {name: np.load(packed) for name in np.load(packed).tolist()}

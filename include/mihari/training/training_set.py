@@ -11,8 +11,9 @@ import pandas as pd
 from mihari.baseline.baselines import Baselines, compute_baselines
 from mihari.baseline.batches import SeriesIndex, measure_sound_panel
 from mihari.config.monitor import Monitor
-from mihari.core.arrays import Bools, Floats, Ints, kernel
+from mihari.core.arrays import Bools, Floats, Ints
 from mihari.core.days import EPOCH, DayRange
+from mihari.core.kernels import kernel
 from mihari.core.panel import Panel
 from mihari.core.periods import Periods
 from mihari.training.label_grid import LabelGrid

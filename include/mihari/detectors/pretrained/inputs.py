@@ -6,7 +6,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mihari.core.arrays import Bools, Floats, Ints, inlined, kernel
+from mihari.core.arrays import Bools, Floats, Ints
+from mihari.core.elementary import log
+from mihari.core.kernels import (
+    LANES,
+    Record,
+    aligned,
+    by_period,
+    inlined,
+    kernel,
+    lane_record,
+    load_lanes,
+)
 from mihari.core.signals import Signal
 
 Singles = NDArray[np.float32]
@@ -33,6 +44,19 @@ _WIDTH = _PEERS + 2
 _REMEMBERED = np.array([_GAPS, _GAPS + 2, _DEVIATIONS + 1, _PEERS])
 LOOK_BACK = 6
 
+# What each series carries from period to period. Weighted sums have a row for each memory, or for
+# each weekday.
+_PAST = lane_record(
+    *("highest", "lowest", "shortfall"),
+    **dict.fromkeys(("amounts", "exposures", "errors", "periods"), len(_MEMORIES)),
+    **dict.fromkeys(("weekday_moves", "weekday_weights"), 7),
+)
+_NOW = lane_record(
+    *("seen", "exposed", "one", "age", "special"),
+    *("usable", "rate", "due", "weekday", "lost"),
+    gaps=len(_MEMORIES),
+)
+
 
 class Witnesses(NamedTuple):
     """Says which rows show how each series' peers moved."""
@@ -53,7 +77,8 @@ def network_inputs(
     inputs[:, :, -1] = np.minimum(np.log1p(np.maximum(age[:, first:], 0)), 4) / 2 - 1
     for number, signal in enumerate(signals):
         own = inputs[:, :, number * _WIDTH : (number + 1) * _WIDTH]
-        _fill_own(own, signal.amount, signal.exposure, signal.unit, age, special, first)
+        history = map(by_period, (signal.amount, signal.exposure, signal.unit, age, special))
+        _fill_own(own, *history, first, aligned(1, _PAST)[0], aligned(1, _NOW)[0])
         _fill_peers(own, witnesses)
     return inputs
 
@@ -98,65 +123,118 @@ def _fill_own(
     age: Ints,
     special: Bools,
     first: int,
+    past: Record,
+    now: Record,
 ) -> None:
-    """Set each amount against its running means, its recent roughness, range and weekday."""
-    # Rows: the weighted sums of amounts, exposures, errors and periods. Columns: the memories.
-    sums = np.zeros((4, len(_MEMORIES)))
-    # Rows: the weighted sums of moves and of their weights. Columns: the weekdays.
-    weekdays = np.zeros((2, 7))
-    gaps = np.zeros(len(_MEMORIES))
-    for row in range(len(amount)):
-        highest = lowest = shortfall = 0.0
-        for t in range(amount.shape[1]):
-            if age[row, t] < 0:
-                continue
-            if age[row, t] == 0:
-                sums[:2] = weekdays[:] = shortfall = 0.0
-                sums[2] = _FIRST_ROUGHNESS
-                sums[3] = 1.0
-            seen = amount[row, t]
-            exposed = exposure[row, t]
-            one = unit[row, t]
-            if np.isnan(seen) or not exposed > 0 or special[row, t]:
-                continue
-            rate = (seen + one / 2) / exposed
-            kept = seen
-            if sums[1, 0] == 0:
-                highest = lowest = rate
-            else:
-                for k in range(len(_MEMORIES)):
-                    due = exposed * sums[0, k] / sums[1, k]
-                    gaps[k] = np.log((seen + one / 2) / (due + one / 2))
-                weekday = weekdays[0, t % 7] / (weekdays[1, t % 7] + 1)
-                # A CUSUM of the log likelihood ratio that two thirds of the count are lost.
-                lost = max(shortfall + (2 / 3 * due - np.log(3) * seen) / (one + due / 6), 0)
-                if t >= first:
-                    out = own[row, t - first]
-                    for k in range(len(_MEMORIES)):
-                        rough = sums[2, k] / sums[3, k] + 0.01
-                        out[_GAPS + k] = _squashed(2 * gaps[k])
-                        out[_DEVIATIONS + k] = _squashed((gaps[k] - weekday) / (2 * rough))
-                        out[_ROUGHNESS + k] = 2 * np.sqrt(rough) - 1
-                    out[_COUNT] = min(np.log1p(due / one), 8.0) / 2 - 1
-                    out[_WEEKDAY] = _squashed(2 * weekday)
-                    out[_ZERO] = seen == 0
-                    out[_ABOVE] = 2 * (rate - highest) / (rate + highest)
-                    out[_BELOW] = 2 * (lowest - rate) / (rate + lowest)
-                    out[_SHORTFALL] = _squashed(lost / 3)
-                    out[_EVIDENCE] = due / (due + 5 * one)
-                shortfall = min(lost, 20)
-                highest = max(rate, highest * (1 - _RANGE_DECAY * (1 - rate / highest)))
-                lowest = min(rate, lowest / (1 - _RANGE_DECAY * (1 - lowest / rate)))
-                for k, memory in enumerate(_ROUGHNESS_MEMORIES):
-                    error = min(abs(gaps[k] - weekday), 5 * sums[2, k] / sums[3, k] + 0.02)
-                    sums[2, k] = memory * sums[2, k] + error
-                    sums[3, k] = memory * sums[3, k] + 1
-                weekdays[0, t % 7] = _WEEKDAY_MEMORY * weekdays[0, t % 7] + min(max(gaps[1], -3), 1)
-                weekdays[1, t % 7] = _WEEKDAY_MEMORY * weekdays[1, t % 7] + 1
-                kept = min(seen, _MOST_RATIO * (due + one)) if age[row, t] > 7 else seen
-            for k, memory in enumerate(_MEMORIES):
-                sums[0, k] = memory * sums[0, k] + (kept if k == 2 else seen)
-                sums[1, k] = memory * sums[1, k] + exposed
+    """Set each amount against its running means, its recent roughness, range and weekday.
+
+    All arrays but `own` are (periods, series).
+    """
+    for top in range(0, len(own), LANES):
+        for t in range(len(amount)):
+            load_lanes(amount, t, top, now.seen)
+            load_lanes(exposure, t, top, now.exposed)
+            load_lanes(unit, t, top, now.one)
+            load_lanes(age, t, top, now.age)
+            load_lanes(special, t, top, now.special)
+            _forget(past, now)
+            _compare(past, now, t % 7)
+            for lane in range(min(LANES, len(own) - top) if t >= first else 0):
+                if now.usable[lane] and past.exposures[0, lane]:
+                    _write(past, now, lane, own, top + lane, t - first)
+            _learn_errors(past, now, t % 7)
+            _learn_amounts(past, now)
+
+
+@inlined
+def _forget(past: Record, now: Record) -> None:
+    """Start afresh the series that are new."""
+    new = 0
+    for lane in range(LANES):
+        new += now.age[lane] == 0
+    for lane in range(LANES if new else 0):
+        if now.age[lane] == 0:
+            past.amounts[:, lane] = past.exposures[:, lane] = past.shortfall[lane] = 0.0
+            past.weekday_moves[:, lane] = past.weekday_weights[:, lane] = 0.0
+            past.errors[:, lane] = _FIRST_ROUGHNESS
+            past.periods[:, lane] = 1.0
+
+
+@inlined
+def _compare(past: Record, now: Record, weekday: int) -> None:
+    for k in range(len(_MEMORIES)):
+        for lane in range(LANES):
+            half = now.one[lane] / 2
+            now.due[lane] = now.exposed[lane] * past.amounts[k, lane] / past.exposures[k, lane]
+            now.gaps[k, lane] = log((now.seen[lane] + half) / (now.due[lane] + half))
+    moves = past.weekday_moves[weekday]
+    weights = past.weekday_weights[weekday]
+    for lane in range(LANES):
+        seen = now.seen[lane]
+        due = now.due[lane]
+        known = (not np.isnan(seen)) & (now.exposed[lane] > 0)
+        now.usable[lane] = known & (now.age[lane] >= 0) & (now.special[lane] == 0)
+        now.rate[lane] = (seen + now.one[lane] / 2) / now.exposed[lane]
+        now.weekday[lane] = moves[lane] / (weights[lane] + 1)
+        # A CUSUM of the log likelihood ratio that two thirds of the count are lost.
+        step = (2 / 3 * due - np.log(3) * seen) / (now.one[lane] + due / 6)
+        now.lost[lane] = max(past.shortfall[lane] + step, 0.0)
+
+
+@inlined
+def _write(past: Record, now: Record, lane: int, own: Singles, row: int, period: int) -> None:
+    out = own[row, period]
+    rate = now.rate[lane]
+    due = now.due[lane]
+    for k in range(len(_MEMORIES)):
+        rough = past.errors[k, lane] / past.periods[k, lane] + 0.01
+        out[_GAPS + k] = _squashed(2 * now.gaps[k, lane])
+        out[_DEVIATIONS + k] = _squashed((now.gaps[k, lane] - now.weekday[lane]) / (2 * rough))
+        out[_ROUGHNESS + k] = 2 * np.sqrt(rough) - 1
+    out[_COUNT] = min(np.log1p(due / now.one[lane]), 8.0) / 2 - 1
+    out[_WEEKDAY] = _squashed(2 * now.weekday[lane])
+    out[_ZERO] = now.seen[lane] == 0
+    out[_ABOVE] = 2 * (rate - past.highest[lane]) / (rate + past.highest[lane])
+    out[_BELOW] = 2 * (past.lowest[lane] - rate) / (rate + past.lowest[lane])
+    out[_SHORTFALL] = _squashed(now.lost[lane] / 3)
+    out[_EVIDENCE] = due / (due + 5 * now.one[lane])
+
+
+@inlined
+def _learn_errors(past: Record, now: Record, weekday: int) -> None:
+    moves = past.weekday_moves[weekday]
+    weights = past.weekday_weights[weekday]
+    for lane in range(LANES):
+        if (now.usable[lane] != 0) & (past.exposures[0, lane] != 0):
+            past.shortfall[lane] = min(now.lost[lane], 20.0)
+            moves[lane] = _WEEKDAY_MEMORY * moves[lane] + min(max(now.gaps[1, lane], -3.0), 1.0)
+            weights[lane] = _WEEKDAY_MEMORY * weights[lane] + 1
+    for k in range(len(_MEMORIES)):
+        for lane in range(LANES):
+            most = 5 * past.errors[k, lane] / past.periods[k, lane] + 0.02
+            error = min(abs(now.gaps[k, lane] - now.weekday[lane]), most)
+            if (now.usable[lane] != 0) & (past.exposures[0, lane] != 0):
+                past.errors[k, lane] = _ROUGHNESS_MEMORIES[k] * past.errors[k, lane] + error
+                past.periods[k, lane] = _ROUGHNESS_MEMORIES[k] * past.periods[k, lane] + 1
+
+
+@inlined
+def _learn_amounts(past: Record, now: Record) -> None:
+    for lane in range(LANES):
+        if now.usable[lane]:
+            rate = now.rate[lane]
+            seen = now.seen[lane]
+            is_first = past.exposures[0, lane] == 0
+            highest = past.highest[lane] + _RANGE_DECAY * (rate - past.highest[lane])
+            lowest = past.lowest[lane] / (1 - _RANGE_DECAY * (1 - past.lowest[lane] / rate))
+            past.highest[lane] = rate if is_first else max(rate, highest)
+            past.lowest[lane] = rate if is_first else min(rate, lowest)
+            capped = min(seen, _MOST_RATIO * (now.due[lane] + now.one[lane]))
+            kept = seen if is_first | (now.age[lane] <= 7) else capped
+            for k in range(len(_MEMORIES)):
+                memory = _MEMORIES[k]
+                past.amounts[k, lane] = memory * past.amounts[k, lane] + (kept if k == 2 else seen)
+                past.exposures[k, lane] = memory * past.exposures[k, lane] + now.exposed[lane]
 
 
 @inlined

@@ -7,9 +7,10 @@ misses the later days of a fault, which the first day predicts, and may flag the
 
 import numpy as np
 
-from mihari.core.arrays import Floats, kernel
+from mihari.core.arrays import Floats, divide
+from mihari.core.kernels import across_series
 from mihari.detectors.series.inputs import Deseasonalised, Scores, on_each_signal
-from mihari.detectors.series.regression_band import fit_line
+from mihari.detectors.series.regression_band import Lines, fit_lines, off_line
 
 HIGHEST_ORDER = 7
 VALUES_PER_COEFFICIENT = 7
@@ -17,61 +18,63 @@ _CHI_SQUARE_99 = 6.635
 
 
 def autoregression(adjusted: Deseasonalised) -> Scores:
-    count, forecast, deviation = _forecasts(adjusted.values, adjusted.window, adjusted.start)
-    error = (adjusted.latest - forecast) / adjusted.floored(deviation, count)
-    return Scores.above(error**2, _CHI_SQUARE_99)
+    lines = fit_lines(adjusted.values, adjusted.window, adjusted.start)
+    covariances, latest = _autocovariances(adjusted.values, lines, adjusted.window, adjusted.start)
+    step, variance = _best_steps(covariances, latest, lines.count)
+    deviation = adjusted.floored(np.sqrt(variance), lines.count)
+    return Scores.above(
+        ((adjusted.latest - lines.forecast - step) / deviation) ** 2, _CHI_SQUARE_99
+    )
 
 
-@kernel
-def _forecasts(values: Floats, window: int, start: int) -> tuple[Floats, Floats, Floats]:
-    count, forecast, deviation = np.full((3, values.shape[0], values.shape[1] - start), np.nan)
-    rest = np.empty(min(window, values.shape[1]))
-    for row in range(values.shape[0]):
-        for t in range(start, values.shape[1]):
-            history = values[row, max(0, t - window) : t]
-            n, intercept, slope = fit_line(history)
-            if n < 3:
-                continue
-            for x in range(len(history)):
-                # A missing value is taken to lie on the line.
-                rest[x] = 0.0 if np.isnan(history[x]) else history[x] - intercept - slope * x
-            step, variance = _best_step(rest[: len(history)], n)
-            count[row, t - start] = n
-            forecast[row, t - start] = intercept + slope * len(history) + step
-            deviation[row, t - start] = np.sqrt(variance)
-    return count, forecast, deviation
+@across_series
+def _autocovariances(
+    values: Floats, lines: Lines, window: int, start: int
+) -> tuple[Floats, Floats]:
+    """Give for each lag the autocovariance of what the line leaves, and that rest so far back."""
+    window = min(window, len(values))
+    lags = min(HIGHEST_ORDER, window // VALUES_PER_COEFFICIENT) + 1
+    periods, rows = lines.count.shape
+    covariances = np.zeros((lags, periods, rows))
+    latest = np.zeros((lags, periods, rows))
+    rest = np.empty((window, rows))
+    for period in range(periods):
+        t = start + period
+        length = min(window, t)
+        for back in range(1, length + 1):
+            for row in range(rows):
+                rest[back - 1, row] = off_line(values[t - back, row], lines, period, row, back)
+        for lag in range(min(lags, length + 1)):
+            sums = covariances[lag, period]
+            for x in range(lag, length):
+                for row in range(rows):
+                    sums[row] += rest[x, row] * rest[x - lag, row]
+            for row in range(rows):
+                sums[row] /= lines.count[period, row]
+                latest[lag, period, row] = rest[lag - 1, row] if lag else 0.0
+    return covariances, latest
 
 
-@kernel
-def _best_step(rest: Floats, n: int) -> tuple[float, float]:
-    """Forecast the next value and its error variance, by the Levinson-Durbin recursion."""
-    highest = min(HIGHEST_ORDER, n // VALUES_PER_COEFFICIENT)
-    covariance, weights, earlier = np.zeros((3, highest + 1))
-    for lag in range(highest + 1):
-        for x in range(lag, len(rest)):
-            covariance[lag] += rest[x] * rest[x - lag] / n
-    variance = covariance[0]
-    best_aic = n * np.log(variance)
-    best_step = 0.0
-    best_variance = variance * n / (n - 2)
-    for order in range(1, highest + 1):
-        if not variance > 0:
-            break
-        reflection = covariance[order] / variance
-        for lag in range(order):
-            earlier[lag] = weights[lag]
-            reflection -= weights[lag] * covariance[order - lag] / variance
-        weights[order] = reflection
-        step = reflection * rest[-order]
-        for lag in range(1, order):
-            weights[lag] = earlier[lag] - reflection * earlier[order - lag]
-            step += weights[lag] * rest[-lag]
-        variance *= 1 - reflection**2
-        aic = n * np.log(variance) + 2 * order
-        if aic < best_aic:
-            best_aic = aic
-            best_step = step
-            best_variance = variance * n / (n - 2 - order)
+def _best_steps(covariances: Floats, latest: Floats, count: Floats) -> tuple[Floats, Floats]:
+    """Forecast the next rest and its error variance, by the Levinson-Durbin recursion."""
+    variance = covariances[0]
+    best_step = np.zeros_like(variance)
+    best_variance = variance * count / (count - 2)
+    weights: list[Floats] = []
+    with np.errstate(divide="ignore", invalid="ignore"):
+        best_aic = count * np.log(variance)
+        for order in range(1, len(covariances)):
+            explained = sum(w * covariances[order - lag] for lag, w in enumerate(weights, 1))
+            reflection = divide(covariances[order] - explained, variance)
+            weights = [w - reflection * v for w, v in zip(weights, weights[::-1], strict=True)]
+            weights.append(reflection)
+            variance = variance * (1 - reflection**2)
+            aic = count * np.log(variance) + 2 * order
+            better = (aic < best_aic) & (count >= order * VALUES_PER_COEFFICIENT)
+            step = sum(w * latest[lag] for lag, w in enumerate(weights, 1))
+            best_aic = np.where(better, aic, best_aic)
+            best_step = np.where(better, step, best_step)
+            best_variance = np.where(better, variance * count / (count - 2 - order), best_variance)
     return best_step, best_variance
 
 

@@ -15,7 +15,8 @@ array([[0. , 0. , 1.5, 3. , 4.5, 6. , 0. ]])
 
 import numpy as np
 
-from mihari.core.arrays import Bools, Floats, kernel
+from mihari.core.arrays import Bools, Floats
+from mihari.core.kernels import across_series
 from mihari.detectors.series.inputs import Scores, SeriesInputs, strongest
 
 _SLACK = 0.5
@@ -23,26 +24,30 @@ _CARRIED = 3.0
 
 
 def change_point(residuals: Floats, changed: Bools, start: int) -> Scores:
-    sums = np.maximum(_cusum(residuals, changed), _cusum(-residuals, changed))
-    return Scores.above(sums[:, start:], 5.0)
+    return Scores.above(_cusums(residuals, changed, start).max(axis=0), 5.0)
 
 
-@kernel
-def _cusum(residuals: Floats, changed: Bools) -> Floats:
-    sums = np.full(residuals.shape, np.nan)
-    for row in range(residuals.shape[0]):
-        carried = 0.0
-        periods = 0
-        for t in range(residuals.shape[1]):
-            z = residuals[row, t]
-            if changed[row, t] or (carried > 5 and z < (carried / periods + _SLACK) / 2):
-                carried = 0.0
-                periods = 0
-            if not np.isnan(z):
-                sums[row, t] = max(carried + z - _SLACK, 0.0)
-                carried = max(carried + min(z, _CARRIED) - _SLACK, 0.0)
-                periods = periods + 1 if carried > 0 else 0
-    return sums
+@across_series
+def _cusums(residuals: Floats, changed: Bools, start: int) -> Floats:
+    """Compute the sum of rises and that of falls."""
+    sums = np.empty((2, max(len(residuals) - start, 1), residuals.shape[1]))
+    for side in range(2):
+        carried = np.zeros(residuals.shape[1])
+        periods = np.zeros(residuals.shape[1])
+        for t in range(len(residuals)):
+            # What is written before `start` is written over.
+            found = sums[side, max(t - start, 0)]
+            for row in range(len(carried)):
+                z = -residuals[t, row] if side else residuals[t, row]
+                nearer_normal = z < (carried[row] / periods[row] + _SLACK) / 2
+                ended = changed[t, row] | ((carried[row] > 5) & nearer_normal)
+                before = 0.0 if ended else carried[row]
+                length = 0.0 if ended else periods[row]
+                found[row] = max(before + z - _SLACK, 0.0)
+                after = max(before + min(z, _CARRIED) - _SLACK, 0.0)
+                carried[row] = before if np.isnan(z) else after
+                periods[row] = length if np.isnan(z) else (length + 1) * (after > 0)
+    return sums[:, : len(residuals) - start]
 
 
 def detect(inputs: SeriesInputs) -> Scores:

@@ -14,7 +14,8 @@ np.True_
 
 import numpy as np
 
-from mihari.core.arrays import Bools, Floats, kernel
+from mihari.core.arrays import Bools, Floats
+from mihari.core.kernels import across_series
 from mihari.detectors.series.inputs import (
     DEFAULT_HALFLIFE,
     LEAST_HISTORY,
@@ -36,51 +37,60 @@ def ewm_hotelling(
 ) -> Scores:
     """Score each row. `halflife` is in periods: one for all rows, or one for each."""
     keep = 0.5 ** (1 / np.full(len(adjusted.values), halflife, dtype=float))
-    changed = np.zeros(adjusted.values.shape, np.bool_) if changed is None else changed
-    moments = weighted_moments(adjusted.values, adjusted.floor, keep, changed, limit)
-    count, mean, deviation = moments[:, :, adjusted.start :]
+    changed = np.zeros_like(adjusted.values, np.bool_) if changed is None else changed
+    count, mean, deviation = _weighted_moments(
+        adjusted.values, adjusted.floor, keep, changed, limit, adjusted.start
+    )
     z = (adjusted.latest - mean) / adjusted.floored(deviation, count)
     return Scores.above(z**2, THRESHOLD)
 
 
-@kernel
-def weighted_moments(
-    values: Floats, floor: Floats, keep: Floats, changed: Bools, limit: float
+@across_series
+def _weighted_moments(
+    values: Floats, floor: Floats, keep: Floats, changed: Bools, limit: float, start: int
 ) -> Floats:
-    """Compute count, mean and standard deviation before each period, as (3, rows, periods)."""
-    moments = np.full((3, *values.shape), np.nan)
-    for row in range(values.shape[0]):
-        n = 0
-        last = np.nan
-        mean = weight = squared_weight = scatter = 0.0
-        for t in range(values.shape[1]):
-            if changed[row, t] and n > 1:
+    """Compute count, mean and standard deviation before each period from `start` on."""
+    periods, rows = values.shape
+    moments = np.empty((3, periods - start, rows))
+    count = np.zeros(rows)
+    mean = np.zeros(rows)
+    deviation = np.empty(rows)
+    weight = np.zeros(rows)
+    squared_weight = np.zeros(rows)
+    scatter = np.zeros(rows)
+    last = np.zeros(rows)
+    for t in range(periods):
+        for row in range(rows):
+            if changed[t, row] & (count[row] > 1):
                 # Keep the variance, but on so little weight that the new pace soon takes over.
-                fade = min(1.0, 3 / weight)
-                mean = last
-                weight *= fade
-                scatter *= fade
-                squared_weight *= fade**2
-            deviation = np.sqrt(scatter / (weight - squared_weight / weight)) if n > 1 else np.nan
-            moments[0, row, t] = n
-            moments[1, row, t] = mean
-            moments[2, row, t] = deviation
-            weight *= keep[row]
-            scatter *= keep[row]
-            squared_weight *= keep[row] ** 2
-            value = values[row, t]
-            if np.isnan(value):
-                continue
-            last = value
-            if n >= LEAST_HISTORY:
-                reach = limit * max(deviation, floor[row, t])
-                value = min(max(value, mean - reach), mean + reach)
-            n += 1
-            weight += 1
-            squared_weight += 1
-            gap = value - mean
-            mean += gap / weight
-            scatter += gap * (value - mean)
+                fade = min(1.0, 3 / weight[row])
+                mean[row] = last[row]
+                weight[row] *= fade
+                scatter[row] *= fade
+                squared_weight[row] *= fade**2
+        for row in range(rows):
+            variance = scatter[row] / (weight[row] - squared_weight[row] / weight[row])
+            deviation[row] = np.sqrt(variance) if count[row] > 1 else np.nan
+            weight[row] *= keep[row]
+            scatter[row] *= keep[row]
+            squared_weight[row] *= keep[row] ** 2
+        for row in range(rows if t >= start else 0):
+            moments[0, t - start, row] = count[row]
+            moments[1, t - start, row] = mean[row]
+            moments[2, t - start, row] = deviation[row]
+        for row in range(rows):
+            value = values[t, row]
+            if not np.isnan(value):
+                last[row] = value
+                if count[row] >= LEAST_HISTORY:
+                    reach = limit * max(deviation[row], floor[t, row])
+                    value = min(max(value, mean[row] - reach), mean[row] + reach)
+                count[row] += 1
+                weight[row] += 1
+                squared_weight[row] += 1
+                gap = value - mean[row]
+                mean[row] += gap / weight[row]
+                scatter[row] += gap * (value - mean[row])
     return moments
 
 

@@ -9,7 +9,9 @@ import numpy as np
 from mihari.baseline.baselines import Baselines
 from mihari.baseline.noise import LEAST_DISPERSION
 from mihari.baseline.signal import Baseline
-from mihari.core.arrays import Bools, Floats, divide, kernel, lazy
+from mihari.core.arrays import Bools, Floats, lazy
+from mihari.core.kernels import across_series, inlined
+from mihari.core.rolling import or_zero
 
 # With fewer earlier values in its window, a detector abstains.
 LEAST_HISTORY = 7
@@ -69,16 +71,16 @@ def deseasonalise(
     first = max(start - window, 0) if window else 0
     signal = baseline.signal
     at = np.s_[:, first:]
-    amount = signal.amount[at] - baseline.offset[at]
-    scale = baseline.scale[at]
     if not signal.spec.is_count:
-        return Deseasonalised(amount, signal.unit[at], window, start - first)
-    amount = np.where((scale >= _CLOSED * signal.exposure[at]) | (amount > 0), amount, np.nan)
+        rest = signal.amount[at] - baseline.offset[at]
+        return Deseasonalised(rest, signal.unit[at], window, start - first)
+    amount = signal.amount[at]
+    scale = baseline.scale[at]
+    exposure = signal.exposure[at]
     if paced and signal.rhythm is not None:
-        amount, scale = _summed(amount, scale, signal.rhythm[at])
-    count_noise = _COUNT_NOISE**2 * divide(signal.unit[at], scale)
-    floor = np.sqrt(count_noise + np.nan_to_num(baseline.levels.level[at]) * LEAST_DISPERSION / 4)
-    return Deseasonalised(np.sqrt(divide(amount, scale)), floor, window, start - first)
+        amount, scale = _summed(amount, scale, exposure, signal.rhythm[at])
+    roots, floor = _roots(amount, scale, exposure, signal.unit[at], baseline.levels.level[at])
+    return Deseasonalised(roots, floor, window, start - first)
 
 
 def reseasonalise(values: Floats, baseline: Baseline, start: int) -> Floats:
@@ -88,17 +90,43 @@ def reseasonalise(values: Floats, baseline: Baseline, start: int) -> Floats:
     return values + baseline.offset[:, start:]
 
 
-@kernel
-def _summed(amount: Floats, scale: Floats, spans: Floats) -> tuple[Floats, Floats]:
-    amounts = amount.copy()
+@across_series
+def _roots(
+    amount: Floats, scale: Floats, exposure: Floats, unit: Floats, level: Floats
+) -> tuple[Floats, Floats]:
+    """Take the root of each rate, and give the least noise that it has."""
+    roots = np.empty(amount.shape)
+    floor = np.empty(amount.shape)
+    for t in range(len(amount)):
+        for row in range(amount.shape[1]):
+            share = 1 / scale[t, row] if scale[t, row] > 0 else np.nan
+            seen = _if_open(amount[t, row], scale[t, row], exposure[t, row])
+            count_noise = _COUNT_NOISE**2 * unit[t, row] * share
+            roots[t, row] = np.sqrt(seen * share)
+            floor[t, row] = np.sqrt(count_noise + or_zero(level[t, row]) * (LEAST_DISPERSION / 4))
+    return roots, floor
+
+
+@across_series
+def _summed(
+    amount: Floats, scale: Floats, exposure: Floats, spans: Floats
+) -> tuple[Floats, Floats]:
+    amounts = np.empty(amount.shape)
     scales = scale.copy()
-    for row in range(amount.shape[0]):
-        for t in range(amount.shape[1]):
-            for u in range(max(0, t - int(spans[row, t]) + 1), t):
-                if not np.isnan(amount[row, u] * scale[row, u]):
-                    amounts[row, t] += amount[row, u]
-                    scales[row, t] += scale[row, u]
+    for t in range(len(amount)):
+        for row in range(amount.shape[1]):
+            amounts[t, row] = _if_open(amount[t, row], scale[t, row], exposure[t, row])
+            for u in range(max(0, t - int(spans[t, row]) + 1), t):
+                earlier = _if_open(amount[u, row], scale[u, row], exposure[u, row])
+                if not np.isnan(earlier * scale[u, row]):
+                    amounts[t, row] += earlier
+                    scales[t, row] += scale[u, row]
     return amounts, scales
+
+
+@inlined
+def _if_open(amount: float, scale: float, exposure: float) -> float:
+    return amount if (scale >= _CLOSED * exposure) | (amount > 0) else np.nan
 
 
 @dataclass(frozen=True)

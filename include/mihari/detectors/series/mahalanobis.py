@@ -11,7 +11,8 @@ ratios of the same counts are nearly collinear and histories are short.
 import numpy as np
 from scipy.special import chdtri
 
-from mihari.core.arrays import Floats, kernel
+from mihari.core.arrays import Floats
+from mihari.core.kernels import kernel
 from mihari.detectors.series.inputs import LEAST_HISTORY, Scores, SeriesInputs
 
 PRIOR_PERIODS = 14.0
@@ -19,8 +20,9 @@ PRIOR_PERIODS = 14.0
 
 def mahalanobis(residuals: Floats, window: int, start: int) -> Scores:
     """Score residuals of (signals, series, periods). A missing signal is left out."""
-    by_period = np.ascontiguousarray(np.moveaxis(residuals, 0, -1))
-    squared = _distances(by_period, float(chdtri(len(residuals), 0.025)), window, start)
+    first = max(start - window, 0)
+    by_cell = np.ascontiguousarray(np.moveaxis(residuals[:, :, first:], 0, -1))
+    squared = _distances(by_cell, float(chdtri(len(residuals), 0.025)), window, start - first)
     signals = (~np.isnan(residuals[:, :, start:])).sum(axis=0)
     limits = chdtri(np.maximum(np.arange(len(residuals) + 1), 1), 0.01)
     return Scores.above(squared, limits[signals])
@@ -31,15 +33,14 @@ def _distances(residuals: Floats, reach: float, window: int, start: int) -> Floa
     rows, periods, signals = residuals.shape
     squared = np.full((rows, periods - start), np.nan)
     products = np.empty((signals, signals))
-    first = max(0, start - window)
     for row in range(rows):
         products[:] = 0.0
         n = 0
-        for t in range(first, periods):
+        for t in range(periods):
             if t >= start and n >= LEAST_HISTORY:
                 squared[row, t - start] = _squared_distance(residuals[row, t], products, n)
             n += _add(products, residuals[row, t], reach, 1.0)
-            if t - window >= first:
+            if t >= window:
                 n -= _add(products, residuals[row, t - window], reach, -1.0)
     return squared
 

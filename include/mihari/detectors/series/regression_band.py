@@ -8,54 +8,80 @@ drift, because the line follows it.
 np.True_
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from mihari.core.arrays import Floats, kernel
+from mihari.core.arrays import Floats
+from mihari.core.kernels import across_series, inlined
+from mihari.core.rolling import or_zero
 from mihari.detectors.series.inputs import Deseasonalised, Scores, on_each_signal
 
 
+class Lines(NamedTuple):
+    """Holds the least-squares line through the window before each period to be judged."""
+
+    # The values that it has. With fewer than three, all is NaN.
+    count: Floats
+    # The line in that period, and its rise in a period.
+    forecast: Floats
+    slope: Floats
+
+
 def regression_band(adjusted: Deseasonalised) -> Scores:
-    count, line, deviation = trailing_lines(adjusted.values, adjusted.window, adjusted.start)
-    return Scores.above(np.abs(adjusted.latest - line) / adjusted.floored(deviation, count), 3.0)
+    lines = fit_lines(adjusted.values, adjusted.window, adjusted.start)
+    squares = _squared_errors(adjusted.values, lines, adjusted.window, adjusted.start)
+    deviation = adjusted.floored(np.sqrt(squares / (lines.count - 2)), lines.count)
+    return Scores.above(np.abs(adjusted.latest - lines.forecast) / deviation, 3.0)
 
 
-@kernel
-def trailing_lines(values: Floats, window: int, start: int) -> tuple[Floats, Floats, Floats]:
-    """Fit a line before each period, giving its count of values, forecast and their deviation."""
-    count, line, deviation = np.full((3, values.shape[0], values.shape[1] - start), np.nan)
-    for row in range(values.shape[0]):
-        for t in range(start, values.shape[1]):
-            history = values[row, max(0, t - window) : t]
-            n, intercept, slope = fit_line(history)
-            if n > 2:
-                squares = 0.0
-                for x in range(len(history)):
-                    if not np.isnan(history[x]):
-                        squares += (history[x] - intercept - slope * x) ** 2
-                count[row, t - start] = n
-                line[row, t - start] = intercept + slope * len(history)
-                deviation[row, t - start] = np.sqrt(squares / (n - 2))
-    return count, line, deviation
+@across_series
+def fit_lines(values: Floats, window: int, start: int) -> Lines:
+    """Fit a line before each period from `start` on."""
+    shape = len(values) - start, values.shape[1]
+    lines = Lines(np.zeros(shape), np.zeros(shape), np.zeros(shape))
+    for t in range(start, len(values)):
+        count = lines.count[t - start]
+        mean = lines.forecast[t - start]
+        across = lines.slope[t - start]
+        centre = np.zeros(len(count))
+        along = np.zeros(len(count))
+        for u in range(max(0, t - window), t):
+            for row in range(len(count)):
+                known = not np.isnan(values[u, row])
+                count[row] += known
+                centre[row] += known * (u - t)
+                mean[row] += or_zero(values[u, row])
+        for row in range(len(count)):
+            count[row] = count[row] if count[row] > 2 else np.nan
+            centre[row] /= count[row]
+            mean[row] /= count[row]
+        for u in range(max(0, t - window), t):
+            for row in range(len(count)):
+                x = 0.0 if np.isnan(values[u, row]) else u - t - centre[row]
+                across[row] += x * or_zero(values[u, row] - mean[row])
+                along[row] += x * x
+        for row in range(len(count)):
+            across[row] /= along[row]
+            mean[row] -= across[row] * centre[row]
+    return lines
 
 
-@kernel
-def fit_line(values: Floats) -> tuple[int, float, float]:
-    """Fit least squares on positions 0, 1, ..., giving the count of values, intercept and slope."""
-    n = 0
-    sum_x = sum_y = 0.0
-    for x in range(len(values)):
-        if not np.isnan(values[x]):
-            n += 1
-            sum_x += x
-            sum_y += values[x]
-    if n < 2:
-        return n, np.nan, np.nan
-    across = along = 0.0
-    for x in range(len(values)):
-        if not np.isnan(values[x]):
-            across += (x - sum_x / n) * (values[x] - sum_y / n)
-            along += (x - sum_x / n) ** 2
-    return n, (sum_y - across / along * sum_x) / n, across / along
+@inlined
+def off_line(value: float, lines: Lines, period: int, row: int, back: int) -> float:
+    """Measure a value against the line of a later period. A missing one is taken to lie on it."""
+    return or_zero(value - lines.forecast[period, row] + back * lines.slope[period, row])
+
+
+@across_series
+def _squared_errors(values: Floats, lines: Lines, window: int, start: int) -> Floats:
+    squares = np.zeros(lines.count.shape)
+    for period in range(len(squares)):
+        t = start + period
+        for u in range(max(0, t - window), t):
+            for row in range(values.shape[1]):
+                squares[period, row] += off_line(values[u, row], lines, period, row, t - u) ** 2
+    return squares
 
 
 detect = on_each_signal(regression_band)

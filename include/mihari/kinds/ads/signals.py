@@ -71,7 +71,7 @@ def measure(
     cells = CellIndex.from_rows(rows, periods)
     panel = Panel(cells.series, periods, cells.count() > 0, {}, arrived=arrived)
     active = (panel.age >= 0) & panel.loaded & ~cells.spoiled(rows)
-    unknown = np.full(active.shape, np.nan)
+    unknown = np.full_like(active, np.nan, float)
     for column in monitor.layout.numbers:
         total = cells.total(rows[column].to_numpy(float)) if column in rows else unknown
         tracked = np.logical_or.accumulate(~np.isnan(total), axis=1)
@@ -83,7 +83,7 @@ def measure(
 
 
 def signals(panel: Panel) -> list[Signal]:
-    ones = np.ones(panel.reported.shape)
+    ones = np.ones_like(panel.reported, float)
     click_cost = _usual_click_cost(panel)
     return [
         Signal(
@@ -177,7 +177,7 @@ def windowed(panel: Panel, days: int, monitor: Monitor) -> Panel:
 
 def figures(panel: Panel, expected: dict[str, Floats]) -> dict[str, Floats]:
     """Give the source's columns and the ratios, each with what was expected of it."""
-    unknown = np.full(panel.reported.shape, np.nan)
+    unknown = np.full_like(panel.reported, np.nan, float)
     judged_by = {"conversions": "cpa", "conversion_value": "roas"}
     found = {}
     for name in ("impressions", "clicks", "cost", *judged_by):

@@ -8,7 +8,8 @@ looks past the end of a reading's own day, so a finished day never changes.
 
 import numpy as np
 
-from mihari.core.arrays import Bools, Floats, Ints, kernel
+from mihari.core.arrays import Bools, Floats, Ints
+from mihari.core.kernels import kernel
 
 # A box is off when the mat reads at most this many times its error. An empty load cell drifts.
 OFF_ERRORS = 5.0

@@ -6,7 +6,8 @@ use that its measured intervals span, by the mat's own pattern over the hours of
 
 import numpy as np
 
-from mihari.core.arrays import Floats, Ints, kernel
+from mihari.core.arrays import Floats, Ints
+from mihari.core.kernels import kernel
 
 # A longer interval is a gap, and its use is spread over all of it.
 GAP = 36 * 3600.0

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from mihari.core.arrays import Bools, Floats, Ints, kernel
+from mihari.core.arrays import Bools, Floats, Ints
+from mihari.core.kernels import kernel
 
 # An overlap is this many turns of direction in a row, over at least so many seconds.
 _TURNS = 4

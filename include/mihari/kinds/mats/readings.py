@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mihari.core.arrays import Bools, Floats, Ints, kernel
+from mihari.core.arrays import Bools, Floats, Ints
+from mihari.core.kernels import kernel
 from mihari.kinds.mats.changes import OFF_ERRORS, at_rest, level_changes
 from mihari.kinds.mats.coverage import use_by_day
 from mihari.kinds.mats.scale_faults import find_glitches, find_zeroings

@@ -16,8 +16,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mihari.config.monitor import Monitor
-from mihari.core.arrays import Bools, Floats, earlier, kernel
+from mihari.core.arrays import Bools, Floats, earlier
 from mihari.core.days import DayRange, boundary
+from mihari.core.kernels import kernel
 from mihari.core.panel import CellIndex, Panel
 from mihari.core.periods import Periods, seconds
 from mihari.kinds.mats.changes import OFF_ERRORS

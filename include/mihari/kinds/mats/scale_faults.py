@@ -5,7 +5,8 @@ Nothing here looks past the end of a reading's own day, so a finished day never 
 
 import numpy as np
 
-from mihari.core.arrays import Bools, Floats, Ints, kernel
+from mihari.core.arrays import Bools, Floats, Ints
+from mihari.core.kernels import kernel
 from mihari.kinds.mats.changes import OFF_ERRORS
 
 # A fall is sudden if it is this many times the mat's mean fall.

@@ -8,7 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from mihari.core.arrays import Bools, Floats, Ints, earlier, kernel, run_lengths
+from mihari.core.arrays import Bools, Floats, Ints, earlier, run_lengths
+from mihari.core.kernels import kernel
 from mihari.core.panel import Panel
 from mihari.core.rolling import trailing_means, trailing_quantile
 from mihari.core.text import Phrase, number

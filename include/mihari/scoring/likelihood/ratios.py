@@ -1,7 +1,6 @@
 """Computes the likelihood ratio of a fault, from a kind's traffic signals and its scarce count."""
 
 import numpy as np
-from scipy.special import logsumexp
 
 from mihari.baseline.baselines import Baselines, Cells
 from mihari.core.arrays import Floats
@@ -12,7 +11,7 @@ from mihari.scoring.likelihood.traffic import Errors, traffic_ratios
 
 # Forecasts start this many periods before a block, whichever of its days are being judged.
 _RUN_UP = 56
-_CELLS_AT_ONCE = 2000
+_CELLS_AT_ONCE = 1024
 # Healthy history imitates a fault in the scarce count less often than one in the traffic.
 _SCARCE_WEIGHT = 2.0
 # A log ratio below this says nothing more, and a period without signals has this one.
@@ -64,13 +63,19 @@ def _score_cells(
     in_traffic = effects.keep(moves_traffic)
     scarce_only = effects.keep(~moves_traffic)
     days = (cells[0], cells[1] - 1), cells
-    others = np.stack(
-        [one_period_ratios(views[0], day, in_traffic.shifts[:, scarce[0]]) for day in days]
-    )
+    others = [one_period_ratios(views[0], day, in_traffic.shifts[:, scarce[0]]) for day in days]
     each = traffic_ratios(today, yesterday, correlation, in_traffic.shifts[:, traffic], others)
     alone = scarce_ratios(views, cells, scarce_only.shifts[:, scarce[0]], scarce_only.priors)
-    together = [logsumexp(each[:, c > 0] + np.log(c[c > 0]), axis=1) for c in in_traffic.priors]
+    together = [_log_of_mean(each, prior) for prior in in_traffic.priors]
     return np.asarray(np.logaddexp(together, alone + np.log(_SCARCE_WEIGHT)))
+
+
+def _log_of_mean(ratios: Floats, prior: Floats) -> Floats:
+    """Weigh the likelihood ratios of (cells, effects), which are given and returned as logs."""
+    possible = ratios.T[prior > 0]
+    best = possible.max(axis=0)
+    possible -= best
+    return np.asarray(best + np.log(prior[prior > 0] @ np.exp(possible, out=possible)))
 
 
 def _signal_indices(baselines: Baselines, role: str) -> list[int]:

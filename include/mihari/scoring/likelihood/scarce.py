@@ -9,7 +9,10 @@ import numpy as np
 from scipy.special import stdtr
 
 from mihari.baseline.signal import Baseline
-from mihari.core.arrays import Floats, Ints, kernel
+from mihari.core.arrays import Floats, Ints
+from mihari.core.elementary import exp, log
+from mihari.core.kernels import across_series, kernel
+from mihari.core.rolling import or_zero
 
 _FACTORS = np.array(
     [1e-3, 1 / 8, 1 / 5.5, 1 / 4, 1 / 2.8, 1 / 2, 1 / 1.5, 1 / 1.2, 1, 1.2, 1.5, 2, 3]
@@ -43,16 +46,28 @@ def scarce_ratios(
     dispersion = _geometric_mean([view.dispersion[recent] for view in views])
     count = np.where(periods >= 0, views[0].signal.amount[recent], np.nan)
     shape = 1 / (_NOISE_SHARE * dispersion + _LEAST_NOISE)
-    return _summed(count, level, scale, shape, np.stack([_faulty(shifts, c) for c in priors]))
+    faulty = np.column_stack([_faulty(shifts, c) for c in priors])
+    return _summed(count, level, scale, shape, faulty).T
 
 
 def one_period_ratios(baseline: Baseline, cells: tuple[Ints, Ints], shifts: Floats) -> Floats:
     """Compute the log likelihood of each shift over that of none, as (cells, shifts)."""
-    count = baseline.signal.amount[cells][:, None]
-    mean = baseline.expected[cells][:, None] + _LEAST_MEAN
-    shape = 1 / (baseline.dispersion[cells][:, None] + 2 * _LEAST_NOISE)
-    grown = np.log((shape + np.exp(shifts) * mean) / (shape + mean))
-    return np.nan_to_num(count * shifts - (count + shape) * grown)
+    mean = baseline.expected[cells] + _LEAST_MEAN
+    shape = 1 / (baseline.dispersion[cells] + 2 * _LEAST_NOISE)
+    return _shift_ratios(baseline.signal.amount[cells], mean, shape, shifts)
+
+
+@across_series
+def _shift_ratios(count: Floats, mean: Floats, shape: Floats, shifts: Floats) -> Floats:
+    ratios = np.empty((len(shifts), len(count)))
+    for effect, shift in enumerate(shifts):
+        factor = np.exp(shift)
+        for cell in range(len(count)):
+            grown = log((shape[cell] + factor * mean[cell]) / (shape[cell] + mean[cell]))
+            ratios[effect, cell] = or_zero(
+                count[cell] * shift - (count[cell] + shape[cell]) * grown
+            )
+    return ratios
 
 
 def _geometric_mean(values: list[Floats]) -> Floats:
@@ -68,26 +83,45 @@ def _faulty(shifts: Floats, priors: Floats) -> Floats:
     return np.asarray(np.concatenate(ordered) * _HEALTHY)
 
 
-@kernel
+@across_series
 def _summed(count: Floats, level: Floats, scale: Floats, shape: Floats, faulty: Floats) -> Floats:
-    """Sum the ratios over every period in which a run may have begun. Inputs: (cells, periods)."""
-    ratios = np.zeros((len(faulty), len(count)))
-    log_factors = np.log(_FACTORS)
-    fit = np.empty(len(_FACTORS))
-    for row in range(len(count)):
-        known = ~np.isnan(count[row] * scale[row])
-        for first in range(_LONGEST):
-            if not (known[-1] and known[first]) or np.isnan(level[row, first]):
-                continue
+    """Sum the ratios over every period in which a run may have begun.
+
+    It sees (periods, cells), and `faulty` as (priors, factors).
+    """
+    cells = count.shape[1]
+    ratios = np.zeros((len(faulty), cells))
+    fits = np.empty((len(_FACTORS), cells))
+    for first in range(_LONGEST):
+        best = np.full(cells, -np.inf)
+        for i, factor in enumerate(_FACTORS):
+            fit = fits[i]
             fit[:] = 0.0
-            k = shape[row, first]
+            log_factor = np.log(factor)
             for t in range(first, _LONGEST):
-                if known[t]:
-                    y = count[row, t]
-                    mean = level[row, first] * scale[row, t] + _LEAST_MEAN
-                    for i in range(len(fit)):
-                        fit[i] += y * log_factors[i] - (y + k) * np.log(k + _FACTORS[i] * mean)
-            likely = np.exp(fit - fit.max())
-            ratio = np.sum(likely * faulty, axis=1) / np.sum(likely * _HEALTHY)
-            ratios[:, row] += _GOES_ON ** (_LONGEST - 1 - first) * ratio
+                for cell in range(cells):
+                    y = count[t, cell]
+                    k = shape[first, cell]
+                    mean = level[first, cell] * scale[t, cell] + _LEAST_MEAN
+                    term = y * log_factor - (y + k) * log(k + factor * mean)
+                    fit[cell] += 0.0 if np.isnan(y * scale[t, cell]) else term
+            for cell in range(cells):
+                best[cell] = max(best[cell], fit[cell])
+        for i in range(len(_FACTORS)):
+            for cell in range(cells):
+                fits[i, cell] = exp(fits[i, cell] - best[cell])
+        healthy = _weighted(fits, _HEALTHY)
+        known = count[first] * scale[first] * count[-1] * scale[-1] * level[first]
+        for prior in range(len(faulty)):
+            ratio = _GOES_ON ** (_LONGEST - 1 - first) * _weighted(fits, faulty[prior]) / healthy
+            ratios[prior] += np.where(np.isnan(known), 0.0, ratio)
     return np.log(ratios)
+
+
+@kernel
+def _weighted(likelihoods: Floats, weights: Floats) -> Floats:
+    sums = np.zeros(likelihoods.shape[1])
+    for i, weight in enumerate(weights):
+        for cell in range(len(sums)):
+            sums[cell] += weight * likelihoods[i, cell]
+    return sums

@@ -4,11 +4,14 @@ Healthy errors are multivariate t. A fault shifts them by one of its effects. A 
 effect counts as that effect made larger, so the ratio goes on rising, slowly, with its size.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from mihari.core.arrays import Floats, Ints
+from mihari.core.elementary import exp, log
+from mihari.core.kernels import across_series
 from mihari.core.rolling import trailing_ewm
 
 _DOF = 5  # Degrees of freedom.
@@ -47,39 +50,78 @@ class Errors(NamedTuple):
 
 
 def traffic_ratios(
-    today: Errors, yesterday: Errors, correlation: Floats, shifts: Floats, others: Floats
+    today: Errors, yesterday: Errors, correlation: Floats, shifts: Floats, others: Sequence[Floats]
 ) -> Floats:
     """Compute log ratios, (cells, effects). `others` adds other signals, yesterday and today."""
-    begun = _shifted(yesterday, correlation, shifts) + others[0] + np.log(_GOES_ON)
-    goes_on = _shifted(today, correlation, _LEFT_ON_SECOND * shifts, yesterday.width)
+    inverse = _inverse_of_known(correlation, today)
+    begun = _shifted(yesterday, _inverse_of_known(correlation, yesterday), shifts)
     begun[np.isnan(yesterday.error).all(axis=1)] = -np.inf
-    return np.asarray(
-        np.logaddexp(_shifted(today, correlation, shifts), begun + goes_on) + others[1]
-    )
+    begun += others[0]
+    begun += _shifted(today, inverse, _LEFT_ON_SECOND * shifts, yesterday.width)
+    return _either_day(_shifted(today, inverse, shifts), begun, others[1])
+
+
+def _inverse_of_known(correlation: Floats, errors: Errors) -> Floats:
+    """Invert each cell's correlations among its known signals. The others get zeros."""
+    known = ~np.isnan(errors.error)
+    both = known[:, :, None] & known[:, None, :]
+    return np.asarray(np.linalg.inv(np.where(both, correlation, np.eye(known.shape[1]))) * both)
 
 
 def _shifted(
-    errors: Errors, correlation: Floats, shifts: Floats, calmer: Floats | float = np.inf
+    errors: Errors, inverse: Floats, shifts: Floats, calmer: Floats | float = np.inf
 ) -> Floats:
     """Compute the log likelihood of each shift over that of none, as (cells, shifts).
 
     A fault widens the next period's forecast. `calmer` is the width as it was before that.
     """
     known = ~np.isnan(errors.error)
-    error = np.nan_to_num(errors.error)
-    signals = known.sum(axis=1, keepdims=True)
-    both = known[:, :, None] & known[:, None, :]
-    inverse = np.linalg.inv(np.where(both, correlation, np.eye(known.shape[1]))) * both
+    error = np.where(known, errors.error, 0.0)
     width = np.where(known, errors.width, 1.0)
     narrow = np.where(known, np.fmin(width, calmer), 1.0)
-    healthy = np.einsum("ni,nij,nj->n", error / width, inverse, error / width)[:, None]
     precision = inverse / narrow[:, :, None] / narrow[:, None, :]
     pull = np.einsum("nij,nj->ni", precision, error)
-    along = pull @ shifts.T
-    outer = np.einsum("ei,ej->ije", shifts, shifts).reshape(-1, len(shifts))
-    length = precision.reshape(len(error), -1) @ outer + 1e-12
-    size = np.maximum(along / length, 1)
-    left = np.sum(pull * error, axis=1, keepdims=True) + size * (size * length - 2 * along)
-    ratio = np.log((_DOF + healthy) / (_DOF + np.maximum(left, 0)))
-    narrowed = np.log(width / narrow).sum(axis=1, keepdims=True)
-    return np.asarray((_DOF + signals) / 2 * ratio + narrowed - _ENLARGEMENT_COST * np.log(size))
+    outer = np.einsum("ei,ej->eij", shifts, shifts).reshape(len(shifts), -1)
+    return _t_ratios(
+        along=(shifts @ pull.T).T,
+        length=(outer @ precision.reshape(len(error), -1).T).T,
+        unshifted=np.einsum("ni,ni->n", pull, error),
+        healthy=np.einsum("ni,nij,nj->n", error / width, inverse, error / width),
+        power=(_DOF + known.sum(axis=1)) / 2,
+        narrowed=np.log((width / narrow).prod(axis=1)),
+    )
+
+
+@across_series
+def _t_ratios(
+    along: Floats,
+    length: Floats,
+    unshifted: Floats,
+    healthy: Floats,
+    power: Floats,
+    narrowed: Floats,
+) -> Floats:
+    """Enlarge each shift to fit the error, and compare the distances from it and from zero."""
+    ratios = np.empty(along.shape)
+    for effect in range(len(along)):
+        for cell in range(along.shape[1]):
+            squared = length[effect, cell] + 1e-12
+            size = max(along[effect, cell] / squared, 1.0)
+            left = unshifted[cell] + size * (size * squared - 2 * along[effect, cell])
+            ratio = log((_DOF + healthy[cell]) / (_DOF + max(left, 0.0)))
+            cost = _ENLARGEMENT_COST * log(size)
+            ratios[effect, cell] = power[cell] * ratio + narrowed[cell] - cost
+    return ratios
+
+
+@across_series
+def _either_day(new: Floats, going_on: Floats, others: Floats) -> Floats:
+    """Add the likelihoods of a fault that is new and of one that goes on, all being logs."""
+    ratios = np.empty(new.shape)
+    for effect in range(len(new)):
+        for cell in range(new.shape[1]):
+            first = new[effect, cell]
+            second = going_on[effect, cell] + np.log(_GOES_ON)
+            either = max(first, second) + log(1 + exp(-abs(first - second)))
+            ratios[effect, cell] = either + others[effect, cell]
+    return ratios
