@@ -36,7 +36,6 @@ BATCH_SERIES = 2000
 # The number of the batch that holds the totals of the whole monitor and of its groups.
 TOTALS_BATCH = -1
 _MOST_HOURLY_SERIES = 50_000
-_SUMMED_AT_ONCE = 10_000
 _HISTORY_DAYS = {"day": 168, "hour": 56}
 
 
@@ -262,14 +261,15 @@ class BlockPanels:
         kind = kind_of(self._index.monitor.kind)
         amount = kind.spend or kind.signal_specs[0].name
         # Without any series, one empty panel still names the sums.
-        for first in range(0, len(present) or 1, _SUMMED_AT_ONCE):
-            places = present[first : first + _SUMMED_AT_ONCE]
+        for first in range(0, len(present) or 1, BATCH_SERIES):
+            places = present[first : first + BATCH_SERIES]
             panel = self._measure(places)
             members = membership[:, places]
             parts = spec.parts(panel) | outlook_parts(panel, amount)
             for name, part in (parts | {"members": 1.0 * (panel.age >= 0)}).items():
-                sums[name] = sums.get(name, 0) + members @ np.nan_to_num(part)
-                known[name] = known.get(name, 0) + members @ ~np.isnan(part)
+                is_known = ~np.isnan(part)
+                sums[name] = sums.get(name, 0) + members @ np.where(is_known, part, 0)
+                known[name] = known.get(name, 0) + members @ is_known
         sums = {name: np.where(known[name] > 0, total, np.nan) for name, total in sums.items()}
         values = spec.values(sums) | {"members": sums["members"]}
         for hold in self.holds:

@@ -13,6 +13,11 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
+_Scalar = TypeVar("_Scalar", bound=np.generic)
+_Value = TypeVar("_Value")
+
+_MANY_SERIES = 200
+
 
 def divide(top: Floats, bottom: Floats) -> Floats:
     """Divide, giving NaN where the divisor is not positive."""
@@ -51,12 +56,23 @@ def run_lengths(condition: Bools) -> Ints:
     >>> run_lengths(np.array([[True, True, False, True]]))
     array([[1, 2, 0, 1]])
     """
-    position = np.arange(condition.shape[-1])
-    last_break = np.maximum.accumulate(np.where(condition, -1, position), axis=-1)
-    return position - last_break
+    count = np.arange(1, condition.shape[-1] + 1, dtype=np.int32)
+    return np.subtract(count, running_max(count * ~condition), dtype=np.int64)
 
 
-_Value = TypeVar("_Value")
+def running_max(values: NDArray[_Scalar]) -> NDArray[_Scalar]:
+    """Take the highest value up to each period. Of marks, that is whether there has been any.
+
+    >>> running_max(np.array([[False, True, False]]))
+    array([[False,  True,  True]])
+    """
+    if values.ndim < 2 or len(values) < _MANY_SERIES:
+        return np.maximum.accumulate(values, axis=-1)
+    # NumPy would take one series at a time, which is ten times as slow.
+    found = np.array(values, order="F")
+    for t in range(1, found.shape[-1]):
+        np.maximum(found[..., t - 1], found[..., t], out=found[..., t])
+    return found
 
 
 class lazy(Generic[_Value]):

@@ -7,7 +7,7 @@ from math import factorial
 
 import numpy as np
 
-from mihari.core.kernels import inlined
+from mihari.core.kernels import fused, inlined
 
 _LOG_2 = float(np.log(2))
 _MANTISSA_BITS = 52
@@ -41,7 +41,7 @@ def exp(x: float) -> float:
     return float(scale * _polynomial(clipped - (rounded - _ROUNDER) * _LOG_2, _EXP_SERIES))
 
 
-@inlined
+@fused
 def _polynomial(x: float, coefficients: tuple[float, ...]) -> float:
     """Sum the even and the odd terms apart, so that neither waits for the other."""
     even = coefficients[-2]

@@ -35,6 +35,11 @@ def inlined(function: _Function) -> _Function:
     return cast(_Function, numba.njit(error_model="numpy", _nrt=False, **options)(function))
 
 
+def fused(function: _Function) -> _Function:
+    """Compile inline, and let a product that is added to something be rounded only once."""
+    return cast(_Function, numba.njit(forceinline=True, fastmath={"contract"})(function))
+
+
 def across_series(function: _Function) -> _Function:
     """Compile a kernel that sees as (periods, series) what callers have as (series, periods)."""
     compiled = kernel(function)

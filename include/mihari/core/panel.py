@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import union_categoricals
 
-from mihari.core.arrays import Bools, Floats, Ints, earlier, lazy, run_lengths
+from mihari.core.arrays import Bools, Floats, Ints, earlier, lazy, run_lengths, running_max
 from mihari.core.days import DayRange
 from mihari.core.groups import is_total
 from mihari.core.patterns import matches
@@ -46,7 +46,7 @@ class Panel:
     @lazy
     def age(self) -> Ints:
         """Count the periods since the series' first data, or -1 where it has no verdict."""
-        started = np.logical_or.accumulate(self.reported, axis=1)
+        started = running_max(self.reported)
         recent = run_lengths(~self.reported) <= SILENT_DAYS * self.periods.per_day
         return run_lengths(started & recent) - 1
 
@@ -89,9 +89,17 @@ class Panel:
         same = [np.isclose(x, x[origin], 1e-12, 0, equal_nan=True) for x in self.values.values()]
         return np.asarray(~np.all(same, axis=0))
 
+    def since(self, start: int) -> "Panel":
+        """Return the values from a period on, which must be the first of its day."""
+        days = DayRange(self.periods.dates[start], self.periods.days.last)
+        values = {name: cells[:, start:] for name, cells in self.values.items()}
+        return Panel(
+            self.series, replace(self.periods, days=days), self.reported[:, start:], values
+        )
+
     def take(self, rows: Ints) -> "Panel":
         """Return a panel of the given rows, in that order."""
-        values = {name: cells[rows] for name, cells in self.values.items()}
+        values = {name: cells.T.take(rows, axis=1).T for name, cells in self.values.items()}
         attributes = {name: texts[rows] for name, texts in self.attributes.items()}
         return replace(
             self,
@@ -118,8 +126,10 @@ def concat_rows(parts: list[pd.DataFrame], texts: Iterable[str]) -> pd.DataFrame
 def rows_within(rows: pd.DataFrame, days: DayRange, zone: ZoneInfo) -> pd.DataFrame:
     """Select the rows whose `time` falls on the given local days."""
     if rows["time"].dt.tz is None:
-        return rows[rows["time"].between(pd.Timestamp(days.first), pd.Timestamp(days.last))]
-    return rows[rows["time"].between(*days.instants(zone), inclusive="left")]
+        within = rows["time"].between(pd.Timestamp(days.first), pd.Timestamp(days.last))
+    else:
+        within = rows["time"].between(*days.instants(zone), inclusive="left")
+    return rows.copy(deep=False) if within.all() else rows[within]
 
 
 def blank_cells(rows: pd.DataFrame, numbers: tuple[str, ...], name: str) -> Bools:
@@ -156,22 +166,33 @@ class CellIndex:
         return cls(names[order], periods, np.argsort(order)[codes], periods.locate(rows["time"]))
 
     def count(self, where: Bools | None = None) -> Floats:
-        return self._add(np.ones(len(self.row)) if where is None else where.astype(float))
+        return self._counts.copy("F") if where is None else self._add(where.astype(float))
 
     def total(self, values: Floats) -> Floats:
         """Sum the values in each cell, giving NaN where it has none."""
         known = ~np.isnan(values)
+        if known.all():
+            return self._add(values) + self._unknown
         return np.where(self.count(known) > 0, self._add(np.where(known, values, 0)), np.nan)
 
     def spoiled(self, rows: pd.DataFrame) -> Bools:
         """Mark the cells that lost a row because the source set it aside as bad."""
-        aside = rows["set_aside"].to_numpy(bool) if "set_aside" in rows else np.zeros(len(rows))
-        return self._add(aside.astype(float)) > 0
+        if "set_aside" not in rows:
+            return np.zeros_like(self._counts, bool)
+        return self.count(rows["set_aside"].to_numpy(bool)) > 0
 
     def _add(self, weights: Floats) -> Floats:
         shape = len(self.series), len(self.periods)
         flat = np.bincount(self._places, weights, shape[0] * shape[1])
         return flat.astype(float, copy=False).reshape(shape, order="F")
+
+    @lazy
+    def _counts(self) -> Floats:
+        return self._add(np.ones(len(self.row)))
+
+    @lazy
+    def _unknown(self) -> Floats:
+        return np.where(self._counts > 0, 0.0, np.nan)
 
     @lazy
     def _places(self) -> Ints:

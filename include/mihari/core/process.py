@@ -5,6 +5,7 @@ import ctypes
 import gc
 import os
 import platform
+from functools import cache
 
 # From glibc's malloc.h.
 _TRIM_THRESHOLD = -1
@@ -15,10 +16,14 @@ _MALLOC_OPTIONS = {_TRIM_THRESHOLD: 2**30, _MMAP_THRESHOLD: 2**25, _ARENA_MAX: 1
 _COLLECT_EVERY = 100_000
 
 
+@cache
 def tune_process() -> None:
     """Spare the process idle threads, frequent garbage collection, and giving memory back."""
     # Batches and tasks already fill the cores. A numeric library's own threads would only spin.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    os.environ.setdefault("JAX_CPU_ENABLE_ASYNC_DISPATCH", "false")
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    gc.freeze()
     gc.set_threshold(_COLLECT_EVERY)
     # Python would go through every object of every library several times more as it ends.
     atexit.register(gc.freeze)

@@ -15,7 +15,7 @@ from mihari.baseline.scan_statistic import LONGEST_ZEROS
 from mihari.config.monitor import Monitor
 from mihari.core.arrays import Floats, divide
 from mihari.core.groups import belongs_to, group_of_total
-from mihari.core.kernels import kernel
+from mihari.core.kernels import across_series
 from mihari.core.panel import Panel
 from mihari.core.patterns import matches
 from mihari.core.rolling import trailing_means, trailing_quantile
@@ -134,24 +134,32 @@ def usual_levels(baselines: Baselines, signal: str) -> Floats:
 
 
 def _usual_levels(baselines: Baselines, signal: str) -> Floats:
+    """Work out the levels as far back as a run can begin. Earlier ones are NaN."""
     baseline = baselines.named[signal]
-    amount = baseline.signal.amount - baseline.offset
-    current = baseline.levels.level
-    level = np.where(np.isnan(baseline.levels.slow), current, baseline.levels.slow)
+    first = max(baselines.start - LONGEST_ZEROS, 0)
+    lead_in = min(first, _RANGE_DAYS)
+    amount = baseline.signal.less(baseline.offset)[:, first - lead_in :]
+    scale = baseline.scale[:, first - lead_in :]
+    current = baseline.levels.level[:, first:]
+    levels = np.empty_like(baseline.scale)
+    levels[:, :first] = np.nan
+    level = levels[:, first:]
+    level[:] = baseline.levels.slow[:, first:]
     if baseline.signal.spec.pauses:
-        recent = trailing_quantile(amount / baseline.scale, 0.5, _RANGE_DAYS, 0)
-        level = np.clip(recent, np.minimum(level, current), np.maximum(level, current))
-    young = np.isnan(current) & (baselines.panel.age >= 0) & ~baselines.calendar.planned
-    if young.any():
-        known = 0 * amount * baseline.scale
+        recent = trailing_quantile(amount / scale, 0.5, _RANGE_DAYS, lead_in)
+        np.clip(recent, np.minimum(level, current), np.maximum(level, current), out=level)
+    active = baselines.panel.age[:, first:] >= 0
+    young = np.isnan(current) & active & ~baselines.calendar.planned[:, first:]
+    if len(rows := np.flatnonzero(young.any(axis=1))):
+        known = 0 * amount[rows] * scale[rows]
         so_far = divide(
-            *(trailing_means(x + known, _RANGE_DAYS, 0)[1] for x in (amount, baseline.scale))
+            *(trailing_means(x[rows] + known, _RANGE_DAYS, lead_in)[1] for x in (amount, scale))
         )
         if signal == baselines.kind.spend:
-            running = np.cumsum(baselines.panel.loaded) > _SETTLED_DAYS
+            running = np.cumsum(baselines.panel.loaded)[first:] > _SETTLED_DAYS
             so_far = np.where(running, np.nan_to_num(so_far), np.nan)
-        level = np.where(young, so_far, level)
-    return level
+        level[rows] = np.where(young[rows], so_far, level[rows])
+    return levels
 
 
 def _usual(spend: Floats, start: int) -> Floats:
@@ -174,33 +182,37 @@ def _costly_run(baselines: Baselines, move: CostlyMove, significance: Floats) ->
     baseline = baselines.named[move.signal]
     signal = baseline.signal
     is_spend = move.signal == baselines.kind.spend
-    # Older common factors are not stored, and were near 1.
-    scale = np.where(np.isnan(baseline.common_factor), baseline.scale, baseline.own_scale)
+    # Runs that end a few periods before the judged ones tell whether a move is news.
+    first = max(baselines.start - LONGEST_ZEROS, 0)
+    start = baselines.start - _GOES_ON - first
+    reach = np.s_[:, first:]
+    amount = signal.amount[reach]
+    scale = baseline.scale[reach] / baseline.common_factor[reach]
     # What the series has lately been used to is no news either.
-    usual_range = baseline.levels.level * _BEYOND_RANGE**move.sign
+    usual_range = baseline.levels.level[reach] * _BEYOND_RANGE**move.sign
     if is_spend:
-        first = max(baselines.start - _GOES_ON - move.longest, 0)
-        edge = trailing_quantile(signal.amount / scale, float(move.sign > 0), _RANGE_DAYS, first)
-        usual_range[:, first:] = edge * _BEYOND_RANGE**move.sign
+        begin = max(start - move.longest, 0)
+        edge = trailing_quantile(amount / scale, float(move.sign > 0), _RANGE_DAYS, begin)
+        usual_range[:, begin:] = edge * _BEYOND_RANGE**move.sign
     factor = move.total_factor if baselines.panel.of_totals else move.factor
     stake, periods = _scan_runs(
-        amount=signal.amount,
+        amount=amount,
         scale=scale,
-        level=usual_levels(baselines, move.signal),
+        level=usual_levels(baselines, move.signal)[reach],
         usual_range=usual_range,
-        unit=_BURST * signal.unit,
-        spent=signal.exposure,
+        unit=_BURST * signal.unit[reach],
+        spent=signal.exposure[reach],
         is_spend=is_spend,
         factor=float(factor**move.sign),
         longest=move.longest,
-        significance=significance,
-        start=baselines.start - _GOES_ON,
+        significance=significance[first:],
+        start=start,
     )
     before = [stake[:, _GOES_ON - back : -back] for back in range(1, _GOES_ON + 1)]
     return CostlyRun(move, stake[:, _GOES_ON:], periods[:, _GOES_ON:], np.max(before, axis=0))
 
 
-@kernel
+@across_series
 def _scan_runs(
     amount: Floats,
     scale: Floats,
@@ -218,37 +230,37 @@ def _scan_runs(
 
     A run counts while it is `factor` times its level, and every tail of it is halfway there.
     """
-    stakes, lengths = np.zeros((2, len(amount), amount.shape[1] - start))
+    stakes, lengths = np.zeros((2, len(amount) - start, amount.shape[1]))
     sign = 1.0 if factor > 1 else -1.0
-    for row in range(len(amount)):
-        for t in range(start, amount.shape[1]):
-            if np.isnan(amount[row, t] * scale[row, t]):
+    for t in range(max(start, 0), len(amount)):
+        for row in range(amount.shape[1]):
+            if np.isnan(amount[t, row] * scale[t, row]):
                 continue
             total = weight = cost = 0.0
             # The rate of the tail that shows the move least.
             mildest = sign * np.inf
             for u in range(t, max(t - _LONGEST_ZEROS, -1), -1):
-                if np.isnan(amount[row, u] * scale[row, u]):
+                if np.isnan(amount[u, row] * scale[u, row]):
                     continue
-                total += amount[row, u]
-                weight += scale[row, u]
-                cost += spent[row, u]
+                total += amount[u, row]
+                weight += scale[u, row]
+                cost += spent[u, row]
                 if t - u >= longest and (is_spend or total > 0):
                     break
                 rate = total / weight
                 mildest = sign * min(sign * mildest, sign * rate)
-                usual = level[row, u]
-                first = amount[row, u] / scale[row, u]
+                usual = level[u, row]
+                first = amount[u, row] / scale[u, row]
                 least = min(sign * mildest, sign * first) - sign * usual * np.sqrt(factor)
                 if not (sign * (rate - usual * factor) > 0 and least > 0):
                     continue
-                if sign * (rate - usual_range[row, u]) <= 0:
+                if sign * (rate - usual_range[u, row]) <= 0:
                     continue
                 mean = usual * weight
-                if sign * deviation(total, mean, unit[row, u], 1e-6, True) < significance[t]:
+                if sign * deviation(total, mean, unit[u, row], 1e-6, True) < significance[t]:
                     continue
                 stake = abs(total - mean) if is_spend else cost * (1 - total / mean)
-                if stake > stakes[row, t - start]:
-                    stakes[row, t - start] = stake
-                    lengths[row, t - start] = t - u + 1
+                if stake > stakes[t - start, row]:
+                    stakes[t - start, row] = stake
+                    lengths[t - start, row] = t - u + 1
     return stakes, lengths

@@ -109,7 +109,7 @@ def _names(baselines: Baselines) -> NDArray[np.object_]:
     names = _by_series(baselines, (series_name(baselines.monitor, key) for key in panel.series))
     names = names.copy()
     for row, renames in enumerate(panel.attributes.get("renames", ())):
-        for period, name in json.loads(renames or "[]"):
+        for period, name in json.loads(renames) if renames else ():
             names[row, max(period - baselines.start, 0) :] = name
     return names
 
@@ -122,7 +122,7 @@ def _quiet_columns(baselines: Baselines, score: Floats) -> Columns:
     furthest = np.nan_to_num(np.abs(baselines.judged_residuals), nan=-1).argmax(axis=0)
     signals = np.array([one.signal.spec.name for one in baselines.by_signal], dtype=object)
     seasonal = baselines.named[baselines.kind.spend or signals[0]]
-    expected = {name: one.expected for name, one in baselines.named.items()}
+    expected = {name: one.expected[now] for name, one in baselines.named.items()}
     columns: Columns = {
         "score": score,
         "alert": np.zeros(score.shape, bool),
@@ -139,7 +139,7 @@ def _quiet_columns(baselines: Baselines, score: Floats) -> Columns:
             for name in ("series_id", "groups")
         },
         "season": (seasonal.own_scale if seasonal.signal.spec.is_count else seasonal.offset)[now],
-        **{name: x[now] for name, x in baselines.kind.figures(panel, expected).items()},
+        **baselines.kind.figures(panel.since(baselines.start), expected),
     }
     columns["reason"][:, ~(panel.loaded | panel.days_off)[baselines.start :]] = "data_missing"
     _show_signals(baselines, columns, np.ones(score.shape, bool))

@@ -2,7 +2,7 @@
 
 import io
 from datetime import date
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ from sqlalchemy.exc import DBAPIError
 from mihari.core.days import DayRange
 
 # Bounds the Python objects alive at once.
-_BATCH_ROWS = 50_000
+_BATCH_ROWS = 10_000
 _ARROW_TYPES = {Double: pa.float64(), Boolean: pa.bool_(), Integer: pa.int64(), Date: pa.date32()}
 
 
@@ -89,7 +89,7 @@ def _values(values: pd.Series, column: Column[Any], for_sqlite: bool) -> list[An
     if isinstance(column.type, Double):
         # MySQL and most warehouses store neither NaN nor infinity.
         numbers = values.to_numpy(float, na_value=np.nan)
-        return list(np.where(np.isfinite(numbers), numbers, null).tolist())
+        return cast(list[Any], np.where(np.isfinite(numbers), numbers, null).tolist())
     if isinstance(column.type, Boolean):
         return values.astype(bool).astype(int if for_sqlite else bool).tolist()
     codes, distinct = pd.factorize(
@@ -98,7 +98,7 @@ def _values(values: pd.Series, column: Column[Any], for_sqlite: bool) -> list[An
     as_text = for_sqlite and isinstance(column.type, Date)
     known = [date.isoformat(day) for day in distinct] if as_text else distinct.tolist()
     # A missing value has the code -1.
-    return list(np.array([*known, null], dtype=object)[codes])
+    return cast(list[Any], np.array([*known, null], dtype=object)[codes].tolist())
 
 
 def can_copy(connection: Connection) -> bool:

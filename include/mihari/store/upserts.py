@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from datetime import date
-from typing import Any
 
 import pandas as pd
 import sqlalchemy as sa
@@ -21,23 +20,33 @@ def sync_rows(
 ) -> None:
     """Make a monitor's rows of `days` those of the frames. Any of other days are only written."""
     own = rows_of(table, monitor, days)
-    gone = {(series, time) for series, time in connection.execute(_keys(table).where(own))}
-    is_new = not gone
+    is_new = connection.scalar(sa.select(table.c.day).where(own).limit(1)) is None
+    written = []
     for frame in (frame for frame in frames if len(frame)):
-        gone.difference_update(zip(frame["series"].tolist(), frame["time"].tolist(), strict=True))
-        if is_new and frame["day"].min() >= days.first:
+        inside = frame["day"].between(days.first, days.last)
+        written.append(frame.loc[inside, ["series", "time"]])
+        if is_new and inside.all():
             insert_frame(connection, table, monitor, frame)
         else:
             _upsert(connection, table, monitor, frame)
-    if gone:
-        # Naming the day lets the key find each row.
-        this = (table.c[name] == sa.bindparam(name) for name in ("day", "series", "time"))
-        keys = [{"series": s, "time": t, "day": date.fromisoformat(t[:10])} for s, t in gone]
+    stored = connection.scalar(sa.select(sa.func.count()).select_from(table).where(own))
+    if stored != sum(map(len, written)):
+        gone = set(
+            map(tuple, connection.execute(sa.select(table.c.series, table.c.time).where(own)))
+        )
+        for keys in written:
+            gone.difference_update(zip(keys["series"].tolist(), keys["time"].tolist(), strict=True))
+        _delete(connection, table, monitor, gone)
+
+
+def _delete(
+    connection: sa.Connection, table: sa.Table, monitor: str, cells: set[tuple[str, ...]]
+) -> None:
+    # Naming the day lets the key find each row.
+    this = (table.c[name] == sa.bindparam(name) for name in ("day", "series", "time"))
+    keys = [{"series": s, "time": t, "day": date.fromisoformat(t[:10])} for s, t in cells]
+    if keys:
         connection.execute(table.delete().where(table.c.monitor == monitor, *this), keys)
-
-
-def _keys(table: sa.Table) -> sa.Select[Any]:
-    return sa.select(table.c.series, table.c.time)
 
 
 def _upsert(connection: sa.Connection, table: sa.Table, monitor: str, frame: pd.DataFrame) -> None:

@@ -1,12 +1,12 @@
 """A run's working files, through which its steps hand on what they compute."""
 
-import io
 import json
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from mihari.baseline.baselines import Baselines
 from mihari.baseline.batches import Batch, days_needed
@@ -67,7 +67,7 @@ class Workspace:
         return self._get(name, _read_json)
 
     def put_frame(self, name: str, frame: pd.DataFrame) -> None:
-        self._put(name, lambda: frame, lambda frame: frame.to_parquet(index=False))
+        self._put(name, lambda: frame, _write_frame)
 
     def find_frame(self, name: str) -> pd.DataFrame | None:
         return self._find(name, _read_frame)
@@ -175,5 +175,13 @@ def _read_json(content: memoryview) -> Any:
     return json.loads(bytes(content))
 
 
+def _write_frame(frame: pd.DataFrame) -> bytes:
+    # Measured numbers neither repeat nor compress, and trying takes most of the time.
+    texts = list(frame.select_dtypes(exclude=float))
+    return frame.to_parquet(
+        index=False, use_dictionary=texts, compression=None, write_statistics=False
+    )
+
+
 def _read_frame(content: memoryview) -> pd.DataFrame:
-    return pd.read_parquet(io.BytesIO(content))
+    return pd.read_parquet(pa.BufferReader(content))

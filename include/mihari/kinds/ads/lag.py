@@ -49,9 +49,11 @@ class Lag:
 
 def take_snapshot(rows: pd.DataFrame, extracted: date) -> pd.DataFrame:
     """Record what an extract saw of days not yet mature: series, age, clicks, conversions."""
-    aged = rows.assign(age=(pd.Timestamp(extracted) - rows["time"]).dt.days)
+    today = pd.Timestamp(extracted)
+    young = rows[rows["time"] >= today - pd.Timedelta(days=MATURE_DAYS)]
+    aged = young.assign(age=(today - young["time"]).dt.days)
     outcomes = [name for name in ("conversions", "conversion_value") if name in rows]
-    recent = aged[aged["age"].between(1, MATURE_DAYS)].dropna(subset=outcomes, how="all")
+    recent = aged[aged["age"] >= 1].dropna(subset=outcomes, how="all")
     columns = ["clicks", *outcomes]
     days = recent.groupby(["series", "age"], as_index=False)[columns].sum()
     largest = days.groupby("series")[outcomes].sum().nlargest(_MOST_SERIES, outcomes)

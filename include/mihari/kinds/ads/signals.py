@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mihari.config.monitor import Monitor
-from mihari.core.arrays import Bools, Floats, divide, earlier
+from mihari.core.arrays import Bools, Floats, divide, earlier, running_max
 from mihari.core.panel import CellIndex, Panel
 from mihari.core.periods import Periods
 from mihari.core.rolling import rolling_sum, trailing_means
@@ -74,7 +74,7 @@ def measure(
     unknown = np.full_like(active, np.nan, float)
     for column in monitor.layout.numbers:
         total = cells.total(rows[column].to_numpy(float)) if column in rows else unknown
-        tracked = np.logical_or.accumulate(~np.isnan(total), axis=1)
+        tracked = running_max(~np.isnan(total))
         # A credit or a retraction can leave a day below zero; no count model allows that.
         panel.values[column] = np.where(active & tracked, np.fmax(total, 0), np.nan)
     if DAILY_BUDGET in rows:
@@ -102,7 +102,7 @@ def revenue_signals(panel: Panel) -> list[Signal]:
     if not (revenue > 0).any():
         return []
     # A campaign that has never had any revenue does not report it.
-    revenue = np.where(np.logical_or.accumulate(revenue > 0, axis=1), revenue, np.nan)
+    revenue = np.where(running_max(revenue > 0), revenue, np.nan)
     mean = trailing_means(revenue, _USUAL_DAYS, 0)[1]
     order = divide(
         mean, trailing_means(panel.values["conversions"] + 0 * revenue, _USUAL_DAYS, 0)[1]
