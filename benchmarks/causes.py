@@ -11,8 +11,11 @@ one are also counted alone: those that put the campaign's figure 3 deviations fr
 import sys
 import time
 import tracemalloc
+from concurrent.futures import ProcessPoolExecutor
 from datetime import date, timedelta
+from functools import partial
 from itertools import combinations
+from multiprocessing import get_context
 from typing import NamedTuple
 
 import numpy as np
@@ -130,8 +133,9 @@ def main(seed: int) -> bool:
     print(pd.DataFrame(shares).to_string(float_format="{:.0%}".format))
     print(f"{len(planted)} faults in a segment, {len(noticed)} of them findings; {len(even)} even")
     print(f"{'Named first, of all, %':<56}{100 * planted['right'].mean():8.1f}")
-    tenth = search(10_000, seed)
-    whole = search(100_000, seed)
+    # Each in a new process, as in a task. Here, only the smaller would find its memory ready.
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+        tenth, whole = pool.map(partial(search, seed=seed), (10_000, 100_000))
     return all(
         [
             meets("Named first, of findings, %", 100 * noticed["right"].mean(), least=85),

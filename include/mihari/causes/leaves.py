@@ -20,6 +20,8 @@ Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
 
 _MOST_PERIODS = 57
+# The entries that a table of distinct values starts with. pandas would make room for every row.
+_FIRST_TABLE = 1024
 _WEEK = timedelta(days=7)
 # A leaf's rate is shrunk as if it had been due this many more counts at the rate of its like.
 _PRIOR_COUNTS = 2.0
@@ -51,26 +53,29 @@ class Leaves:
         """Total the rows of the latest periods. A row with an unknown number is left out."""
         numbers = [amount, *filter(None, [exposure])]
         _check_columns(rows, [time, *dimensions], numbers)
+        period, times = _encode(rows[time], sort=True)
+        coded = {name: _encode(rows[name], use_na_sentinel=False) for name in dimensions}
+        cells = joint_codes([codes for codes, _ in coded.values()], len(rows))
+        example = np.empty(cells.max(initial=-1) + 1, np.intp)
+        example[cells] = np.arange(len(cells))
+        left_out = max(len(times) - _MOST_PERIODS, 0)
+        times = times[left_out:]
+        shape = len(example), len(times)
         figures = [rows[name].to_numpy(float, na_value=np.nan) for name in numbers]
-        period, times = pd.factorize(rows[time], sort=True)
-        period -= max(len(times) - _MOST_PERIODS, 0)
-        times = times[-_MOST_PERIODS:]
-        kept = np.logical_and.reduce([period >= 0, *map(np.isfinite, figures)])
-        coded = {name: pd.factorize(rows[name], use_na_sentinel=False) for name in dimensions}
-        leaf = joint_codes([codes for codes, _ in coded.values()], len(rows))
-        shape = leaf.max(initial=-1) + 1, len(times)
-        example = np.empty(shape[0], np.intp)
-        example[leaf] = np.arange(len(leaf))
-        cells = (leaf * shape[1] + period)[kept]
-        # A refund can leave a leaf below zero, which no count model allows.
-        sums = [
-            np.bincount(cells, x[kept], shape[0] * shape[1]).reshape(shape).clip(min=0)
-            for x in figures
-        ]
+        kept = np.logical_and.reduce([period >= left_out, *map(np.isfinite, figures)])
+        # In place, since a search spends much of its time on getting memory.
+        cells *= shape[1]
+        cells += period
+        cells -= left_out
+        cells[~kept] = spare = shape[0] * shape[1]
+        sums = [np.bincount(cells, x, spare + 1)[:spare].reshape(shape) for x in figures]
+        for total in sums:
+            # A refund can leave a leaf below zero, which no count model allows.
+            np.maximum(total, 0, out=total)
         return cls(
-            codes={name: codes[example] for name, (codes, _) in coded.items()},
+            codes={name: codes[example].astype(np.intp) for name, (codes, _) in coded.items()},
             values={name: values.tolist() for name, (_, values) in coded.items()},
-            amount=sums[0].astype(float),
+            amount=sums[0].astype(float, copy=False),
             exposure=sums[1] if exposure else np.ones(shape),
             same_weekday=np.array(
                 [isinstance(one, date) and not (times[-1] - one) % _WEEK for one in times[:-1]],
@@ -114,9 +119,10 @@ def expect(leaves: Leaves, total: float | None = None) -> Expectation | None:
     exposure = leaves.exposure[:, :-1][:, calm]
     if not (trace := _TRACE * leaves.amount.sum() / leaves.amount.size):
         return None
-    floor = 1.0 if (leaves.amount % 1 == 0).all() else trace
+    floor = 1.0 if (np.floor(leaves.amount) == leaves.amount).all() else trace
     rate = _shrunk_rates(leaves, earlier.sum(axis=1) + trace, exposure.sum(axis=1), floor)
-    earlier_expected = rate[:, None] * exposure + trace
+    earlier_expected = np.multiply(rate[:, None], exposure, dtype=float)
+    earlier_expected += trace
     expected = rate * leaves.exposure[:, -1] + trace
     alike = leaves.same_weekday[calm]
     if total is not None:
@@ -156,9 +162,10 @@ def pearson_dispersion(amount: Floats, expected: Floats) -> float:
     fitted = expected * (amount.sum(axis=0) / expected.sum(axis=0))
     weights = amount.sum(axis=1)
     fitted *= (weights / fitted.sum(axis=1))[:, None]
-    squares = np.divide(
-        (amount - fitted) ** 2, fitted, out=np.zeros(fitted.shape), where=fitted > 0
-    )
+    # Where nothing is fitted there is no amount either, so the square stays zero.
+    squares = amount - fitted
+    squares **= 2
+    np.divide(squares, fitted, out=squares, where=fitted > 0)
     shares = weights / weights.sum()
     freedom = (periods - 1) * (1 - shares @ shares)
     return float(shares @ squares.sum(axis=1) / freedom) if freedom > 0 else 0.0
@@ -175,8 +182,15 @@ def joint_codes(codes: Sequence[Ints], length: int) -> Ints:
         size = int(column.max(initial=0)) + 1
         if int(joint.max(initial=0)) * size > 2**62:
             joint = pd.factorize(joint)[0]
-        joint = joint * size + column
-    return pd.factorize(joint)[0]
+        joint *= size
+        joint += column
+    return pd.factorize(joint, size_hint=_FIRST_TABLE)[0]
+
+
+def _encode(column: pd.Series, **options: bool) -> tuple[Ints, pd.Index]:
+    """Number a column's values, in as few bytes as will do."""
+    codes, values = pd.factorize(column, size_hint=_FIRST_TABLE, **options)
+    return codes.astype(np.min_scalar_type(-len(values) - 1)), values
 
 
 def _check_columns(rows: pd.DataFrame, keys: list[str], numbers: list[str]) -> None:

@@ -11,7 +11,7 @@ from mihari.core.arrays import Bools, Floats
 if TYPE_CHECKING:
     from lightgbm import Booster
 
-_TREES = 40
+_TREES = 20
 _SETTINGS = {
     "objective": "binary",
     "max_depth": 2,

@@ -19,6 +19,8 @@ from mihari.kinds.spec import kind_of
 
 # The family of the features that come from the baselines and from no detector.
 RESIDUALS = "residuals"
+# The trees' bins move if two equal values differ in their last bit, as on another processor.
+_DECIMALS = 6
 
 
 class Feature(NamedTuple):
@@ -111,7 +113,7 @@ def feature_matrix(
     For the detectors of a family that failed, the departure from the baseline stands in.
     """
     columns = {name: values[cells] for name, values in _compute(baselines, scores)}
-    matrix = np.array([columns[name] for name in names])
+    matrix = np.array([columns[name] for name in names]).round(_DECIMALS)
     return np.asarray(np.nan_to_num(matrix, copy=False, posinf=1e9, neginf=-1e9).T)
 
 
