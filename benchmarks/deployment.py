@@ -33,6 +33,9 @@ class Deployment:
         monitor = f"kind: ads\nsource: {{file: ads.parquet}}\nshards: {shards}\n"
         self.source.with_suffix(".yaml").write_text(monitor)
         shutil.copytree(STARTER / "dags", folder / "dags")
+        for file in (folder / "dags").iterdir():
+            # By the shifted clock it would be newer than any parse, and so be parsed without end.
+            os.utime(file, (0, 0))
         self.variables = environment(self._home, folder) | {
             "MIHARI_MONITORS": str(self.source.parent),
             "AIRFLOW__SCHEDULER__USE_JOB_SCHEDULE": "false",

@@ -93,6 +93,8 @@ class ResultsDatabase:
         except OSError as error:
             raise MihariError(f"{self}: {error.strerror}. Give it a writable folder") from None
         with connect(self._engine, str(self), _FIX) as connection:
+            # Rows are wide, and fill larger pages better. Only a new file takes this up.
+            connection.exec_driver_sql("PRAGMA page_size = 16384")
             _switch_to_wal(connection)
         self._unprepared = False
 
