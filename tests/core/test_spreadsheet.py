@@ -1,6 +1,7 @@
 import csv
 from datetime import date
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -29,3 +30,25 @@ def test_numbers_have_fifteen_digits_and_an_unknown_one_is_blank(tmp_path):
     write_csv(frame, tmp_path / "out.csv")
     lines = (tmp_path / "out.csv").read_text().splitlines()
     assert lines == ["a,b", "0.3,0.3", "3,3", ",", "1e-07,1e-07", "3,3"]
+
+
+@pytest.mark.parametrize("digits", [1, 3, 9, 14])
+def test_a_number_of_any_size_is_written_as_it_was_typed(tmp_path, digits):
+    random = np.random.default_rng(digits)
+    sizes = random.choice([-1, 1], 5000) * 10 ** random.uniform(-12, 18, 5000)
+    numbers = [float(f"{size:.{digits}g}") for size in sizes]
+    write_csv(pd.DataFrame({"a": numbers}), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text().split()[1:] == [f"{x:.15g}" for x in numbers]
+
+
+def test_any_text_is_read_back_as_the_same_cells(tmp_path):
+    random = np.random.default_rng(0)
+    cells = [["x" + "".join(random.choice(list('a,"\n 夏'), 4)) for _ in "ab"] for _ in range(300)]
+    write_csv(pd.DataFrame(cells, columns=["a,b", '"c"']), tmp_path / "out.csv")
+    with (tmp_path / "out.csv").open(newline="", encoding="utf-8") as text:
+        assert list(csv.reader(text)) == [["a,b", '"c"'], *cells]
+
+
+def test_a_row_whose_only_cell_is_unknown_is_still_a_row(tmp_path):
+    write_csv(pd.DataFrame({"a": [1.0, None]}), tmp_path / "out.csv")
+    assert len(pd.read_csv(tmp_path / "out.csv")) == 2

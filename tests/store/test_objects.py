@@ -31,6 +31,17 @@ def test_puts_gets_replaces_and_deletes(url):
     assert (objects.get(key), keys(objects)) == (None, [])
 
 
+def test_a_view_can_be_written_to_and_outlasts_its_object(url):
+    objects = open_objects(url)
+    objects.put("a/b", b"old")
+    view = objects.view("a/b")
+    view[:1] = b"O"
+    assert objects.get("a/b") == b"old"
+    objects.put("a/b", b"")
+    assert (view, objects.view("a/b")) == (b"Old", b"")
+    assert objects.view("a") is objects.view("a/c") is None
+
+
 def test_lists_by_prefix_in_order_with_times(url):
     objects = open_objects(url)
     for key in ["b/2", "a/10/x", "a/1", "ab", "a/2"]:

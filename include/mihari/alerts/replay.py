@@ -49,25 +49,24 @@ class Morning(NamedTuple):
 
 def replay_mornings(monitor: Monitor, settings: Settings, verdicts: pd.DataFrame) -> list[Morning]:
     """Write the message of each day that has one, for a receiver that takes everything."""
-    found = verdicts["status"].isin(["alert", "ongoing"])
-    troubled = verdicts["series"].isin(verdicts.loc[found, "series"].unique())
-    judged = verdicts[troubled & (found | (verdicts["status"] == "ok"))]
-    by_day = defaultdict(list)
+    has_finding = verdicts["status"].isin(["alert", "ongoing"])
+    troubled = verdicts["series"].isin(verdicts.loc[has_finding, "series"].unique())
+    judged = verdicts[troubled & (has_finding | (verdicts["status"] == "ok"))]
     figures: dict[Alert, dict[str, Any]] = {}
-    columns = list(judged.columns)
-    for cells in judged.to_numpy(object, na_value=None).tolist():  # type: ignore[arg-type]
-        row = dict(zip(columns, cells, strict=True))
-        series, period = _period(row)
-        by_day[row["day"]].append((series, period))
-        if isinstance(period, Alert):
-            figures[period] = row
-
     tracker = _IncidentTracker(figures.__getitem__)
     history: dict[int, list[DeliveryRecord]] = defaultdict(list)
     mornings = []
-    for day in sorted(by_day):
-        incidents = tracker.advance(day, by_day[day])
-        alerts = [period for _, period in by_day[day] if isinstance(period, Alert)]
+    day: Any
+    for day, own in judged.groupby("day"):
+        # A quiet period matters only to a series that has an incident.
+        followed = [*tracker.open_series, *own.loc[own["status"] != "ok", "series"]]
+        rows = _as_dicts(own[own["series"].isin(followed)])
+        periods = list(map(_period, rows))
+        found = zip((period for _, period in periods), rows, strict=True)
+        today = {period: row for period, row in found if isinstance(period, Alert)}
+        figures.update(today)
+        alerts = list(today)
+        incidents = tracker.advance(day, periods)
         situation = Situation(
             monitor=monitor,
             incidents=incidents,
@@ -135,6 +134,10 @@ class _IncidentTracker:
         # By series: its open incident, and its periods since that began.
         self._open: dict[str, tuple[list[Incident], list[Alert | Quiet]]] = {}
 
+    @property
+    def open_series(self) -> list[str]:
+        return list(self._open)
+
     def advance(self, day: date, periods: list[tuple[str, Alert | Quiet]]) -> list[Incident]:
         """Take in a day's periods, and return the incidents that a receiver may still hear of."""
         for series, period in periods:
@@ -163,6 +166,12 @@ class _IncidentTracker:
             if (day - (one.ended_day or day)).days <= FOLLOWED_DAYS
         }
         return list(self._incidents.values())
+
+
+def _as_dicts(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    columns = list(frame.columns)
+    rows = frame.to_numpy(object, na_value=None).tolist()  # type: ignore[arg-type]
+    return [dict(zip(columns, cells, strict=True)) for cells in rows]
 
 
 def _period(row: dict[str, Any]) -> tuple[str, Alert | Quiet]:

@@ -121,8 +121,8 @@ def _follow(errors: Floats, variance: Floats, moves: Floats, itself: Ints) -> Fl
     peers = np.flatnonzero(itself >= 0)
     for t in range(len(errors)):
         move[:] = moves[t, -1]
-        for row in peers:
-            move[row] = moves[t, itself[row]]
+        for peer in peers:
+            move[peer] = moves[t, itself[peer]]
         for row in range(len(move)):
             slope = min(max((together[row] + 4) / (alone[row] + 4), 0.0), 1.5)
             followed[t, row] = slope * move[row]

@@ -179,7 +179,7 @@ def _new_state(rows: int) -> _State:
 
 @inlined
 def _is_known(now: _Period, row: int) -> bool:
-    return (not np.isnan(now.amount[row])) & (now.exposure[row] > 0)
+    return bool((not np.isnan(now.amount[row])) & (now.exposure[row] > 0))
 
 
 @inlined

@@ -106,7 +106,7 @@ def _counts_at(arguments: Floats, secant: Record) -> Floats:
             if not _take_secant(secant):
                 break
         store_lanes(secant.amount, amounts, 0, top)
-    return amounts[0]
+    return amounts.ravel()
 
 
 @inlined

@@ -61,7 +61,7 @@ def _gaps(rate: Floats, level: Floats, scale: Floats, unit: Floats, is_count: bo
     """Set each rate against its level. Counts are compared on the scale of roots."""
     gaps = np.empty(level.shape)
     for t in range(len(gaps)):
-        for row in range(gaps.shape[1]):
+        for row in range(level.shape[1]):
             roots = np.sqrt(rate[t, row]) - np.sqrt(level[t, row])
             size = np.sqrt(scale[t, row] / unit[t, row])
             gaps[t, row] = roots * size if is_count else rate[t, row] - level[t, row]
@@ -163,8 +163,8 @@ def _candidates(deviations: Floats, occasions: Ints) -> list[tuple[int, int, int
             for row in range(len(count)):
                 count[row] = clear[first, row] + clear[second, row]
                 count[row] += clear[third, row] + clear[fourth, row]
-            for row in np.flatnonzero(count >= 2):
-                found.append((t, schedule, row))
+            for chosen in np.flatnonzero(count >= 2):
+                found.append((t, schedule, int(chosen)))
     return found
 
 

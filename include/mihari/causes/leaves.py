@@ -76,7 +76,7 @@ class Leaves:
             codes={name: codes[example].astype(np.intp) for name, (codes, _) in coded.items()},
             values={name: values.tolist() for name, (_, values) in coded.items()},
             amount=sums[0].astype(float, copy=False),
-            exposure=sums[1] if exposure else np.ones(shape),
+            exposure=sums[1].astype(float, copy=False) if exposure else np.ones(shape),
             same_weekday=np.array(
                 [isinstance(one, date) and not (times[-1] - one) % _WEEK for one in times[:-1]],
                 bool,

@@ -57,7 +57,7 @@ def run_lengths(condition: Bools) -> Ints:
     array([[1, 2, 0, 1]])
     """
     count = np.arange(1, condition.shape[-1] + 1, dtype=np.int32)
-    return np.subtract(count, running_max(count * ~condition), dtype=np.int64)
+    return np.asarray(np.subtract(count, running_max(count * ~condition), dtype=np.int64))
 
 
 def running_max(values: NDArray[_Scalar]) -> NDArray[_Scalar]:

@@ -31,8 +31,8 @@ def kernel(function: _Function) -> _Function:
 
 def inlined(function: _Function) -> _Function:
     """Compile a kernel's step inline. It counts no references, so it cannot allocate an array."""
-    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(_Function, numba.njit(error_model="numpy", _nrt=False, **options)(function))
+    options: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(_Function, numba.njit(forceinline=True, error_model="numpy", **options)(function))
 
 
 def fused(function: _Function) -> _Function:
@@ -101,4 +101,4 @@ def _swapped(array: np.ndarray) -> np.ndarray:
 def by_period(array: np.ndarray) -> np.ndarray:
     """Lay (series, periods) out as (periods, series), with no copy if it is in Fortran order."""
     # Numba would compile a kernel again for any other layout, and for a read-only array.
-    return np.require(_swapped(array), requirements="CW")
+    return np.require(_swapped(array), requirements=["C", "W"])

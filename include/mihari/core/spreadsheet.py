@@ -1,15 +1,23 @@
 """Writes CSV that is safe to open in a spreadsheet."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import TextIO
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 # Text with apostrophes of its own gets one more, so that `restored` can tell which to remove.
 _FORMULA = re.compile(r"'*([\t\r\n]|\s*[=+\-@＝＋－＠])")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+_DIGITS = 15
+# Arrow and Python write the numbers between these sizes alike.
+_PLAIN_SIZES = (1e-4, 1e9)
+_POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
+_ROWS_AT_ONCE = 50_000
 
 
 def write_csv(frame: pd.DataFrame, target: Path | TextIO) -> None:
@@ -21,19 +29,18 @@ def write_csv(frame: pd.DataFrame, target: Path | TextIO) -> None:
     '=1+1,-1.5
     -5,2
     """
-    safe = frame.copy(deep=False)
-    for name in frame.columns:
-        if frame[name].dtype.kind == "O":
-            texts = (cell for cell in frame[name].unique() if isinstance(cell, str))
-            if changes := {text: new for text in texts if (new := _harmless(text)) != text}:
-                cells = frame[name].astype(object)
-                safe[name] = cells.mask(cells.isin(changes), cells.map(changes))
-        elif frame[name].dtype == float:
-            # Several times as fast as `float_format`, which is left for pandas' own float types.
-            codes, numbers = pd.factorize(frame[name].to_numpy() + 0.0)
-            written = [f"{number:.15g}" for number in numbers.tolist()]
-            safe[name] = pd.Series(np.array([*written, ""], object)[codes], frame.index, object)
-    safe.to_csv(target, index=False, lineterminator="\n", float_format="%.15g")
+    if isinstance(target, Path):
+        with target.open("w", encoding="utf-8", newline="") as file:
+            write_csv(frame, file)
+        return
+    target.write(",".join(_quoted(str(name)) for name in frame.columns) + "\n")
+    # pandas takes several times as long, and Arrow's own writer puts every text in quotes.
+    columns = [_cells(column) for _, column in frame.items()]
+    for first in range(0, len(frame), _ROWS_AT_ONCE):
+        cells = (written(slice(first, first + _ROWS_AT_ONCE)) for written in columns)
+        lines = pc.binary_join_element_wise(*cells, ",", null_handling="replace").to_pylist()
+        # Readers skip a line that has nothing at all.
+        target.write("".join((line or '""') + "\n" for line in lines))
 
 
 def restored(cell: str) -> str:
@@ -45,7 +52,37 @@ def restored(cell: str) -> str:
     return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
+def _cells(column: pd.Series) -> Callable[[slice], pa.Array]:
+    """Prepare to write some rows of a column at a time. An unknown value is null."""
+    if column.dtype.kind == "f":
+        numbers = column.to_numpy(float, na_value=np.nan) + 0.0
+        return lambda rows: _written_numbers(numbers[rows])
+    codes, values = pd.factorize(column)
+    texts = (
+        _quoted(_harmless(text) if isinstance(value, str) else text)
+        for value, text in zip(values, values.astype(str), strict=True)
+    )
+    distinct = pa.array(texts, pa.string())
+    return lambda rows: distinct.take(pa.array(codes[rows], mask=codes[rows] < 0))
+
+
+def _written_numbers(numbers: np.ndarray) -> pa.Array:
+    """Write numbers to fifteen digits, which leaves out the noise of binary fractions."""
+    size = np.abs(numbers)
+    plain = (size >= _PLAIN_SIZES[0]) & (size < _PLAIN_SIZES[1])
+    scale = _POWERS_OF_TEN[_DIGITS - np.ceil(np.log10(np.where(plain, size, 1))).astype(int)]
+    rounded = np.rint(np.where(plain, numbers, 0) * scale) / scale
+    texts = pa.array(rounded, mask=np.isnan(numbers)).cast(pa.string())
+    others = (size > 0) & ~plain
+    exact = pa.array([f"{number:.{_DIGITS}g}" for number in numbers[others]], pa.string())
+    return pc.replace_with_mask(texts, others, exact)
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"' if re.search('[,"\r\n]', text) else text
+
+
 def _harmless(text: str) -> str:
-    # The csv module leaves a lone carriage return unquoted, and what follows it starts a row.
+    # Some readers start a row at a lone carriage return, even within quotes.
     text = re.sub("\r(?!\n)", "\n", text)
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text

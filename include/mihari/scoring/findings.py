@@ -179,19 +179,19 @@ class Describer:
         signal = baseline.signal
         row = subject.row
         run, amounts = self._known(name, subject, periods)
+        cells = row, run
         first, count, amount, expected, exposure = _sum_run(
-            run=run,
             amounts=amounts,
-            levels=(usual_levels(self._baselines, name) if alone else baseline.expected)[row],
-            scale=baseline.scale[row],
-            common_factor=baseline.common_factor[row],
-            offset=baseline.offset[row],
-            exposure=signal.exposure[row],
+            levels=(usual_levels(self._baselines, name) if alone else baseline.expected)[cells],
+            scale=baseline.scale[cells],
+            common_factor=baseline.common_factor[cells],
+            offset=baseline.offset[cells],
+            exposure=signal.exposure[cells],
             alone=alone,
         )
         if not count:
             return None
-        cell = row, first
+        cell = row, run[first]
         if periods == 1 and not alone:
             expected = float(baseline.expected[cell])
         # Days of one run are not independent, so their dispersion shrinks less than n times.
@@ -314,7 +314,6 @@ def _joined(
 
 @kernel
 def _sum_run(
-    run: Ints,
     amounts: Floats,
     levels: Floats,
     scale: Floats,
@@ -326,18 +325,18 @@ def _sum_run(
     """Total the periods of a run that have a level, against that of the first of them.
 
     `levels` are usual levels if the series is judged `alone`, and else expected amounts. Return
-    the first period, their number, and their amount, expectation and exposure.
+    the first one's place, their number, and their amount, expectation and exposure.
     """
     first = count = 0
     level = amount = expected = exposed = 0.0
-    for at, t in enumerate(run):
+    for t in range(len(amounts)):
         if np.isnan(levels[t]):
             continue
         if not count:
             first = t
             level = levels[t] if alone else (levels[t] - offset[t]) / scale[t]
         count += 1
-        amount += amounts[at]
+        amount += amounts[t]
         expected += level * (scale[t] / common_factor[t] if alone else scale[t]) + offset[t]
         exposed += exposure[t]
     return first, count, amount, expected, exposed

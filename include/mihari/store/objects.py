@@ -39,7 +39,7 @@ class Objects(Protocol):
     def get(self, key: str) -> bytes | None: ...
 
     def view(self, key: str) -> memoryview | None:
-        """Get content that is not empty as writable memory. Writing to that changes no object."""
+        """Get the content as writable memory. Writing to that changes no object."""
         content = self.get(key)
         return None if content is None else memoryview(bytearray(content))
 
@@ -100,7 +100,10 @@ class FolderObjects:
     def view(self, key: str) -> memoryview | None:
         """Map the file into memory, so that only the parts which are used are read."""
         path = self._root / checked_key(key)
-        with self._explained(), suppress(FileNotFoundError), path.open("rb") as file:
+        missing = suppress(FileNotFoundError, IsADirectoryError)
+        with self._explained(), missing, path.open("rb") as file:
+            if not os.fstat(file.fileno()).st_size:
+                return memoryview(bytearray())
             return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
         return None
 

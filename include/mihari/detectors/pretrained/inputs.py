@@ -77,8 +77,17 @@ def network_inputs(
     inputs[:, :, -1] = np.minimum(np.log1p(np.maximum(age[:, first:], 0)), 4) / 2 - 1
     for number, signal in enumerate(signals):
         own = inputs[:, :, number * _WIDTH : (number + 1) * _WIDTH]
-        history = map(by_period, (signal.amount, signal.exposure, signal.unit, age, special))
-        _fill_own(own, *history, first, aligned(1, _PAST)[0], aligned(1, _NOW)[0])
+        _fill_own(
+            own=own,
+            amount=by_period(signal.amount),
+            exposure=by_period(signal.exposure),
+            unit=by_period(signal.unit),
+            age=by_period(age),
+            special=by_period(special),
+            first=first,
+            past=aligned(1, _PAST)[0],
+            now=aligned(1, _NOW)[0],
+        )
         _fill_peers(own, witnesses)
     return inputs
 

@@ -20,8 +20,8 @@ _CHI_SQUARE_99 = 6.635
 def autoregression(adjusted: Deseasonalised) -> Scores:
     lines = fit_lines(adjusted.values, adjusted.window, adjusted.start)
     covariances, latest = _autocovariances(adjusted.values, lines, adjusted.window, adjusted.start)
-    step, variance = _best_steps(covariances, latest, lines.count)
-    deviation = adjusted.floored(np.sqrt(variance), lines.count)
+    step, variance = _best_steps(covariances, latest, lines.points)
+    deviation = adjusted.floored(np.sqrt(variance), lines.points)
     return Scores.above(
         ((adjusted.latest - lines.forecast - step) / deviation) ** 2, _CHI_SQUARE_99
     )
@@ -34,7 +34,7 @@ def _autocovariances(
     """Give for each lag the autocovariance of what the line leaves, and that rest so far back."""
     window = min(window, len(values))
     lags = min(HIGHEST_ORDER, window // VALUES_PER_COEFFICIENT) + 1
-    periods, rows = lines.count.shape
+    periods, rows = lines.points.shape
     covariances = np.zeros((lags, periods, rows))
     latest = np.zeros((lags, periods, rows))
     rest = np.empty((window, rows))
@@ -50,7 +50,7 @@ def _autocovariances(
                 for row in range(rows):
                     sums[row] += rest[x, row] * rest[x - lag, row]
             for row in range(rows):
-                sums[row] /= lines.count[period, row]
+                sums[row] /= lines.points[period, row]
                 latest[lag, period, row] = rest[lag - 1, row] if lag else 0.0
     return covariances, latest
 

@@ -21,8 +21,8 @@ from mihari.detectors.series.inputs import Deseasonalised, Scores, on_each_signa
 class Lines(NamedTuple):
     """Holds the least-squares line through the window before each period to be judged."""
 
-    # The values that it has. With fewer than three, all is NaN.
-    count: Floats
+    # How many values it rests on. With fewer than three, all is NaN.
+    points: Floats
     # The line in that period, and its rise in a period.
     forecast: Floats
     slope: Floats
@@ -31,7 +31,7 @@ class Lines(NamedTuple):
 def regression_band(adjusted: Deseasonalised) -> Scores:
     lines = fit_lines(adjusted.values, adjusted.window, adjusted.start)
     squares = _squared_errors(adjusted.values, lines, adjusted.window, adjusted.start)
-    deviation = adjusted.floored(np.sqrt(squares / (lines.count - 2)), lines.count)
+    deviation = adjusted.floored(np.sqrt(squares / (lines.points - 2)), lines.points)
     return Scores.above(np.abs(adjusted.latest - lines.forecast) / deviation, 3.0)
 
 
@@ -41,7 +41,7 @@ def fit_lines(values: Floats, window: int, start: int) -> Lines:
     shape = len(values) - start, values.shape[1]
     lines = Lines(np.zeros(shape), np.zeros(shape), np.zeros(shape))
     for t in range(start, len(values)):
-        count = lines.count[t - start]
+        count = lines.points[t - start]
         mean = lines.forecast[t - start]
         across = lines.slope[t - start]
         centre = np.zeros(len(count))
@@ -75,7 +75,7 @@ def off_line(value: float, lines: Lines, period: int, row: int, back: int) -> fl
 
 @across_series
 def _squared_errors(values: Floats, lines: Lines, window: int, start: int) -> Floats:
-    squares = np.zeros(lines.count.shape)
+    squares = np.zeros(lines.points.shape)
     for period in range(len(squares)):
         t = start + period
         for u in range(max(0, t - window), t):
