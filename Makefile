@@ -84,8 +84,9 @@ requirements: $(UV) ## Update uv.lock and requirements.txt after a change to pyp
 		[print(name + "=" + os.urandom(32).hex()) for name in sys.argv[1:]]' \
 		API_SECRET JWT_SECRET POSTGRES_PASSWORD RESULTS_PASSWORD REDIS_PASSWORD S3_SECRET > $@
 
-# Numba keeps what it compiled until the file that holds the code changes.
+# Numba notices a change only in a kernel's own file, not in the functions that it calls.
 $(COMPILED): $(INSTALLED) $(shell grep -rl --include='*.py' mihari.core.kernels include/mihari)
+	find include/mihari -name '*.nb[ci]' -delete
 	$(BIN)/python -m compileall -q include/mihari
 	$(ONE_THREAD) $(BIN)/python -m mihari.cli.warm
 	@touch $@

@@ -9,8 +9,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from sqlalchemy import Double
 
 from mihari.config.monitor import Monitor
+from mihari.store import schema
 
 INPUTS = Path(__file__).parent / "inputs"
 EXPECTED = Path(__file__).parent / "expected"
@@ -59,7 +61,7 @@ PLANTED = {
     },
 }
 
-NUMBERS = ["score", "threshold", "observed", "expected", "low", "high", "stake"]
+NUMBERS = [column.name for column in schema.verdicts.columns if isinstance(column.type, Double)]
 RELATIVE_TOLERANCE = 1e-4
 ABSOLUTE_TOLERANCE = 1e-6
 SCORE_TOLERANCE = 1e-3
@@ -68,7 +70,7 @@ SCORE_TOLERANCE = 1e-3
 def read_verdicts(path):
     """Read a file of verdicts, with every column but the numbers as the text that was written."""
     verdicts = pd.read_csv(path, dtype=str, keep_default_na=False, encoding="utf-8-sig")
-    for column in NUMBERS:
+    for column in verdicts.columns.intersection(NUMBERS):
         verdicts[column] = pd.to_numeric(verdicts[column]).astype(float)
     return verdicts.sort_values(["series", "time"], ignore_index=True)
 
@@ -92,9 +94,9 @@ def test_a_scan_gives_the_verdicts_on_record(case, command, tmp_path):
     expected = read_verdicts(record)
     found = found[expected.columns].set_index(["series", "time"])
     expected = expected.set_index(["series", "time"])
-    texts = expected.columns.drop(NUMBERS)
+    texts = expected.columns.difference(NUMBERS)
     assert found[texts].to_dict("index") == expected[texts].to_dict("index")
-    for column in NUMBERS:
+    for column in expected.columns.intersection(NUMBERS):
         pd.testing.assert_series_equal(
             found[column],
             expected[column],
