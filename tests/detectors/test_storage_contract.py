@@ -20,7 +20,7 @@ from mihari.scoring.verdicts import draft_verdicts
 from mihari.store.objects import open_objects
 from mihari.store.workspace import Workspace, batch_file
 from tests.support import histories as h
-from tests.support.judging import LAST, baselines_of, final_days
+from tests.support.judging import LAST, baselines_of, day, final_days, judge
 
 PERIODS = 200
 # Runs of zeros on the final periods: a short one, and one on either side of the longest followed.
@@ -65,11 +65,14 @@ def both(request, tmp_path_factory):
     make, kind, grain = CASES[request.param]
     batch = Batch(final_days(2), 0)
     fresh = baselines_of(make(), kind, batch.days, grain=grain, families=FAMILIES)
-    objects = open_objects(str(tmp_path_factory.mktemp("objects")))
-    workspace = Workspace(fresh.monitor, objects, "run")
+    return fresh, stored(fresh, batch, tmp_path_factory.mktemp("objects"))
+
+
+def stored(fresh, batch, folder):
+    workspace = Workspace(fresh.monitor, open_objects(str(folder)), "run")
     workspace.put_panel(batch_file("extract", batch, "panel"), lambda: fresh.panel)
     workspace.put_baselines(batch, fresh)
-    return fresh, workspace.baselines(batch)
+    return workspace.baselines(batch)
 
 
 def series_scores(baselines):
@@ -78,7 +81,7 @@ def series_scores(baselines):
 
 
 def test_the_cases_have_history_that_is_not_kept(both):
-    fresh, loaded = (np.isfinite(baselines.by_signal[0].expected).sum() for baselines in both)
+    fresh, loaded = (np.isfinite(baselines.by_signal[0].least).sum() for baselines in both)
     assert 0 < loaded < fresh
 
 
@@ -101,15 +104,36 @@ def test_a_combiner_is_given_the_same_features_and_likelihood_ratios(both):
     assert_equal(*(likelihood_ratios(baselines, baselines.judged_cells) for baselines in both))
 
 
-def test_the_verdicts_and_their_words_are_the_same(both):
-    def verdicts(baselines):
-        scores = series_scores(baselines)
-        # Every judged period alerts, so that each is put into words.
-        score = verdict_score(baselines, scores, None) + 100
-        steps = np.zeros(score.shape)
-        thresholds = stake_thresholds(baselines, None, steps)
-        return draft_verdicts(baselines, scores, score, steps, thresholds, {})
+def verdicts(baselines, raised_by=100):
+    """By default every judged period alerts, so that each is put into words."""
+    scores = series_scores(baselines)
+    score = verdict_score(baselines, scores, None) + raised_by
+    steps = np.zeros(score.shape)
+    thresholds = stake_thresholds(baselines, None, steps)
+    return draft_verdicts(baselines, scores, score, steps, thresholds, {})
 
+
+def test_the_verdicts_and_their_words_are_the_same(both):
     fresh, loaded = map(verdicts, both)
     assert fresh["summary"].count() >= fresh["score"].count() > 0
     pd.testing.assert_frame_equal(loaded, fresh, rtol=1e-9)
+
+
+@pytest.mark.parametrize("judged", [1, 21])
+def test_a_site_that_rests_on_either_side_of_a_long_closure_is_told_whole(tmp_path, judged):
+    use = {f"mat {n}": h.ending(h.noisy(400, n, count=160), *[0] * 103) for n in range(8)}
+    works = {"name": "works", "from": day(100), "to": day(1), "expect": "closed"}
+    batch = Batch(final_days(judged), 0)
+    fresh = baselines_of(h.mat_rows(use), "mats", batch.days, events=[works])
+    for baselines in (fresh, stored(fresh, batch, tmp_path)):
+        told = verdicts(baselines, raised_by=0).query("alert")
+        assert len(told) == 8
+        assert told["summary"].str.match(r"nothing used over 103 days; about 1\.\d kg").all()
+
+
+def test_a_rule_that_a_total_has_long_broken_gives_the_same_whichever_days_are_judged():
+    campaigns = {f"sound {n}": h.campaign(n, count=PERIODS) for n in range(6)}
+    dear = {name: h.altered(one, cost=[150_000] * 100) for name, one in campaigns.items()}
+    rule = {"name": "spend", "signal": "cost", "above": 600_000, "totals": True}
+    one, many = (judge(h.ad_rows(dear), "ads", last, rules=[rule]) for last in (1, 21))
+    pd.testing.assert_frame_equal(one, many.loc[one.index], check_dtype=False)

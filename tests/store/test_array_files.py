@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from mihari.errors import MihariError
 from mihari.store.array_files import pack_arrays, unpack_arrays
 
 GRID = np.arange(12.0).reshape(3, 4)
@@ -37,3 +38,8 @@ def test_a_list_is_read_back_stacked_with_each_part_period_after_period():
 
 def test_zeros_take_no_room():
     assert len(pack_arrays({"offset": np.zeros((1000, 200))})) < 200
+
+
+def test_a_file_of_another_format_is_refused_with_what_to_do():
+    with pytest.raises(MihariError, match="Clear the run from 'extract'"):
+        unpack_arrays(memoryview(b"PK\x03\x04" + bytes(100)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from mihari.baseline.calendar import Calendar, build_calendar
 from mihari.baseline.common_factor import Peers
-from mihari.baseline.scan_statistic import ScanStatistic, scan_statistics
+from mihari.baseline.scan_statistic import LONGEST_ZEROS, ScanStatistic, scan_statistics
 from mihari.baseline.signal import Baseline, fit_baseline
 from mihari.config.monitor import Monitor
 from mihari.core.arrays import Bools, Floats, Ints, lazy
@@ -46,6 +46,11 @@ class Baselines:
     @property
     def periods(self) -> Periods:
         return self.panel.periods
+
+    @property
+    def earliest(self) -> int:
+        """The first period in which a finding's run may begin. A site's closure has no limit."""
+        return 0 if self.kind.closure_signal else max(self.start - LONGEST_ZEROS, 0)
 
     @lazy
     def peers(self) -> Peers:

@@ -62,7 +62,7 @@ class _State(NamedTuple):
     slow_weight: Floats
     # The sums of `update_dispersion`.
     squares: Floats
-    periods: Floats
+    squares_weight: Floats
     seen: Floats
     cusum: Floats
     former: Floats
@@ -125,17 +125,17 @@ def _track(
     spare = np.empty((2, rows))
     for t in range(periods):
         now = _Period(
-            t,
-            amount[t],
-            exposure[t],
-            unit[t],
-            level[t],
-            dispersion[t],
-            expected,
-            z,
-            outlier,
-            restart,
-            spare,
+            t=t,
+            amount=amount[t],
+            exposure=exposure[t],
+            unit=unit[t],
+            level=level[t],
+            dispersion=dispersion[t],
+            expected=expected,
+            z=z,
+            outlier=outlier,
+            restart=restart,
+            spare=spare,
         )
         _forget(state, age[t])
         _blend(state, now, handicap, gain[t])
@@ -167,7 +167,7 @@ def _new_state(rows: int) -> _State:
         slow_total=np.zeros(rows),
         slow_weight=np.zeros(rows),
         squares=np.zeros(rows),
-        periods=np.zeros(rows),
+        squares_weight=np.zeros(rows),
         seen=np.zeros(rows),
         cusum=np.zeros(rows),
         former=np.full(rows, np.nan),
@@ -190,7 +190,7 @@ def _forget(state: _State, age: Ints) -> None:
             state.totals[:, row] = state.weights[:, row] = state.losses[:, row] = 0.0
             state.means[:, row] = state.former[row] = np.nan
             state.slow_total[row] = state.slow_weight[row] = state.seen[row] = 0.0
-            state.squares[row] = state.periods[row] = state.cusum[row] = 0.0
+            state.squares[row] = state.squares_weight[row] = state.cusum[row] = 0.0
 
 
 @inlined
@@ -233,7 +233,7 @@ def _measure(state: _State, now: _Period, is_count: bool) -> None:
     for row in range(len(now.z)):
         now.expected[row] = now.level[row] * now.exposure[row] if _is_known(now, row) else np.nan
         now.dispersion[row] = estimate_dispersion(
-            state.squares[row], state.periods[row], PRIOR_DISPERSION, is_count
+            state.squares[row], state.squares_weight[row], PRIOR_DISPERSION, is_count
         )
     measure_deviations(now.amount, now.expected, now.unit, now.dispersion, is_count, now.z)
     for row in range(len(now.z)):
@@ -270,9 +270,9 @@ def _update_dispersions(state: _State, now: _Period, is_count: bool, pauses: boo
         z = now.z[row]
         shifted = now.outlier[row] & (state.cusum[row] * z > 0)
         paused = pauses & (mean == 0) & (amount == 0)
-        squares, periods = update_dispersion(
+        squares, weight = update_dispersion(
             total=state.squares[row],
-            weight=state.periods[row],
+            weight=state.squares_weight[row],
             error=amount - mean,
             z=z,
             mean=mean,
@@ -282,7 +282,7 @@ def _update_dispersions(state: _State, now: _Period, is_count: bool, pauses: boo
         )
         if not (np.isnan(mean) | shifted | paused):
             state.squares[row] = squares
-            state.periods[row] = periods
+            state.squares_weight[row] = weight
 
 
 @inlined

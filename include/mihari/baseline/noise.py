@@ -32,7 +32,7 @@ _ADDED = 1 / 6
 _ADDED_TO_MEAN = 0.1
 _LEAST_ROOT = _ADDED ** (1 / 3)
 _MOST_SECANTS = 20
-_SECANT = lane_record("wanted", "mean", "unit", "dispersion", "root", "step", "miss", "amount")
+_SECANT = lane_record("wanted mean unit dispersion root step miss amount")
 
 
 @kernel
@@ -99,8 +99,8 @@ def _counts_at(arguments: Floats, secant: Record) -> Floats:
             secant.root[lane] = exp(log(usual) / 3)
             secant.miss[lane] = -secant.wanted[lane]
             # The first step is that of Wilson and Hilferty.
-            spread = np.sqrt(1 / usual + secant.dispersion[lane])
-            secant.step[lane] = secant.root[lane] * secant.wanted[lane] * spread / 3
+            sigma = np.sqrt(1 / usual + secant.dispersion[lane])
+            secant.step[lane] = secant.root[lane] * secant.wanted[lane] * sigma / 3
             secant.amount[lane] = np.nan
         for _ in range(_MOST_SECANTS):
             if not _take_secant(secant):

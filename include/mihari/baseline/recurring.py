@@ -39,7 +39,7 @@ def recurring_departures(signal: Signal, scale: Floats, offset: Floats, periods:
     is_count = signal.spec.is_count
     rate = np.empty((len(scale), len(periods) + _AROUND + 1), order="F")
     rate[:, len(periods) :] = np.nan
-    np.divide(signal.less(offset), scale, out=rate[:, : len(periods)])
+    np.divide(signal.net_of(offset), scale, out=rate[:, : len(periods)])
     level = trailing_quantile(rate, 0.5, 2 * _AROUND + 1, _AROUND + 1)
     gaps = _gaps(rate, level, scale, signal.unit, is_count)
     typical = trailing_quantile(np.abs(gaps), 0.5, _NOISE_DAYS, 0)

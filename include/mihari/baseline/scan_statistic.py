@@ -51,11 +51,11 @@ class _Inputs(NamedTuple):
     residual: Floats
 
 
-_PERIOD = lane_record(*_Inputs._fields)
+_PERIOD = lane_record(" ".join(_Inputs._fields))
 # A run's sums, the level that it is set against, and whether a longer one is to be tried.
-_RUN = lane_record("amount", "scale", "squares", "exposure", "level", "goes_back")
+_RUN = lane_record("amount scale squares exposure level goes_back")
 # The terms of the deviation of a run's sum.
-_SUM = lane_record("mean", "unit", "dispersion", "deviation")
+_SUM = lane_record("mean unit dispersion deviation")
 # For a fall and for a rise: the strongest run so far, and how many periods back it begins.
 _BEST = lane_record(size=2, back=2)
 
@@ -65,7 +65,7 @@ def scan_statistics(baseline: Baseline, start: int) -> tuple[ScanStatistic, Scan
     signal = baseline.signal
     spec = signal.spec
     inputs = _Inputs(
-        amount=signal.less(baseline.offset),
+        amount=signal.net_of(baseline.offset),
         scale=baseline.scale,
         unit=signal.unit,
         exposure=signal.exposure,
@@ -137,7 +137,9 @@ def _scan(
                 if not going_back:
                     break
             for lane in range(lanes):
-                for side in range(2 if runs[0].goes_back[lane] else 0):
+                if not runs[0].goes_back[lane]:
+                    continue
+                for side in range(2):
                     latest = (2 * side - 1) * inputs.residual[t, top + lane]
                     cell = found[side, :, t - start, top + lane]
                     _write(runs, best, side, lane, latest, is_count, cell)
@@ -175,11 +177,11 @@ def _extend(shorter: Record, period: Record, only_zeros: bool, run: Record) -> i
         run.squares[lane] = shorter.squares[lane] + scale * scale
         level = period.level[lane]
         slow = period.slow[lane]
-        counts = (shorter.goes_back[lane] != 0) & (not np.isnan(level))
-        counts &= (not only_zeros) | (run.amount[lane] == 0)
+        allowed = (shorter.goes_back[lane] != 0) & (not np.isnan(level))
+        allowed &= (not only_zeros) | (run.amount[lane] == 0)
         nearest = min(max(run.amount[lane] / run.scale[lane], min(level, slow)), max(level, slow))
-        run.level[lane] = nearest if counts & known else np.nan
-        goes_back = counts & (period.changed[lane] == 0)
+        run.level[lane] = nearest if allowed & known else np.nan
+        goes_back = allowed & (period.changed[lane] == 0)
         run.goes_back[lane] = goes_back
         going_back += goes_back
     return going_back

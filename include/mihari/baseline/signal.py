@@ -41,7 +41,10 @@ _CALM_RESIDUAL = 0.8
 
 @dataclass(frozen=True)
 class Baseline:
-    """Expects `level × scale + offset` of a signal. Arrays are (series, periods)."""
+    """Expects `level × scale + offset` of a signal. Arrays are (series, periods).
+
+    Several fields may be one array, so none is to be written to.
+    """
 
     signal: Signal
     levels: Levels
@@ -103,7 +106,7 @@ def fit_baseline(
     recurring = recurring_departures(ordinary, scale, offset, periods)
     recurs = recurring != 0
     special = calendar.special | recurs
-    amount = signal.less(offset)
+    amount = signal.net_of(offset)
     levels = track_levels(_blanked(amount, special), scale, unit, age, spec)
 
     variance_inflation = np.ones(len(periods))
@@ -143,7 +146,7 @@ def fit_baseline(
         else:
             offset[at] += np.nan_to_num(due) * (factor - 1)
     dispersion, residual = _residuals(
-        amount=signal.less(offset),
+        amount=signal.net_of(offset),
         mean=mean,
         unit=unit,
         first_dispersion=levels.dispersion,
@@ -290,7 +293,9 @@ def _residuals(
             now[row] = own if is_count & (not np.isnan(first)) else first
             dispersion[t, row] = now[row] * variance_inflation[t]
         measure_deviations(amount[t], mean[t], unit[t], dispersion[t], is_count, residual[t])
-        for row in range(len(now) if is_count else 0):
+        if not is_count:
+            continue
+        for row in range(len(now)):
             z = residual[t, row]
             total, weight = update_dispersion(
                 squares[row], periods[row], 0.0, z, mean[t, row], unit[t, row], now[row], True

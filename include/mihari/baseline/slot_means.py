@@ -25,13 +25,13 @@ _SCATTER_MEMORY = 0.95
 _FIRST_SCATTER = 0.1**2
 
 # A slot's latest gaps, with a spare row of infinity.
-_SLOT = lane_record("count", "oldest", "newest_noise", ordered=_CYCLES + 1)
+_SLOT = lane_record("count oldest newest_noise", ordered=_CYCLES + 1)
 # `reach` is how far a gap may lie from the median by its own noise.
-_PERIOD = lane_record("gap", "noise", "reach", "precision")
+_PERIOD = lane_record("gap noise reach precision")
 # The sums for the scatter within slots, pooled over the slots, and the latest slot's quartiles.
-_SCATTER = lane_record("total", "weight", "lower", "upper")
-_SWAP = lane_record("leaving", "joining")
-_MEAN = lane_record("median", "reach", "precision", "wanted", "total", "weight", "mean", "variance")
+_SCATTER = lane_record("total weight lower upper")
+_SWAP = lane_record("leaving joining")
+_MEAN = lane_record("median reach precision wanted total weight mean variance")
 
 
 def slot_means(gaps: Floats, noise: Floats, previous: Ints, roots: bool) -> tuple[Floats, Floats]:
@@ -48,7 +48,7 @@ def slot_means(gaps: Floats, noise: Floats, previous: Ints, roots: bool) -> tupl
         previous=previous,
         roots=roots,
         slots=aligned(kept, _SLOT),
-        periods=aligned(len(previous), _PERIOD),
+        history=aligned(len(previous), _PERIOD),
         scatter=aligned(1, _SCATTER)[0],
         swap=aligned(1, _SWAP)[0],
         found=aligned(1, _MEAN)[0],
@@ -62,7 +62,7 @@ def _slot_means(
     previous: Ints,
     roots: bool,
     slots: Record,
-    periods: Record,
+    history: Record,
     scatter: Record,
     swap: Record,
     found: Record,
@@ -74,18 +74,18 @@ def _slot_means(
         scatter.total[:] = _FIRST_SCATTER if roots else 0.0
         scatter.weight[:] = 1.0 if roots else 0.0
         for t in range(len(gaps)):
-            load_lanes(gaps, t, top, periods[t].gap)
-            load_lanes(noise, t, top, periods[t].noise)
-            _weigh(periods[t])
+            load_lanes(gaps, t, top, history[t].gap)
+            load_lanes(noise, t, top, history[t].noise)
+            _weigh(history[t])
             slot = slots[t % kept]
             if previous[t] < 0:
                 slot.ordered[:] = np.inf
                 slot.count[:] = 0.0
             else:
                 slots[t % kept] = slots[previous[t] % kept]
-                _add_gaps(slot, periods[previous[t]], swap)
+                _add_gaps(slot, history[previous[t]], swap)
             _pool_scatter(slot, scatter)
-            _average(slot, periods, previous, t, scatter, roots, found)
+            _average(slot, history, previous, t, scatter, roots, found)
             store_lanes(found.mean, means, t, top)
             store_lanes(found.variance, variance, t, top)
     return means, variance
@@ -119,8 +119,8 @@ def _pool_scatter(slot: Record, scatter: Record) -> None:
     for lane in range(LANES):
         total = scatter.total[lane]
         weight = scatter.weight[lane]
-        spread = (scatter.upper[lane] - scatter.lower[lane]) * (1 / 1.35)
-        square = spread**2 * (1 + 4 / slot.count[lane])
+        sigma = (scatter.upper[lane] - scatter.lower[lane]) * (1 / 1.35)
+        square = sigma**2 * (1 + 4 / slot.count[lane])
         if weight > 3:
             square = min(square, 9 * total / weight + slot.newest_noise[lane])
         if slot.count[lane] > 1:
@@ -131,7 +131,7 @@ def _pool_scatter(slot: Record, scatter: Record) -> None:
 @inlined
 def _average(
     slot: Record,
-    periods: Record,
+    history: Record,
     previous: Ints,
     t: int,
     scatter: Record,
@@ -150,7 +150,7 @@ def _average(
         left += int(slot.count[lane])
     while left:
         t = previous[t]
-        left -= _add_clipped(periods[t], roots, slot, found)
+        left -= _add_clipped(history[t], roots, slot, found)
     # One gap could be an outlier, and without `roots` no reference sample checks it.
     least = 1 if roots else 2
     for lane in range(LANES):

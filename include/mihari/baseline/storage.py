@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from mihari.baseline.baselines import Baselines
 from mihari.baseline.calendar import build_calendar
 from mihari.baseline.level import Levels
-from mihari.baseline.scan_statistic import LONGEST_ZEROS, ScanStatistic
+from mihari.baseline.scan_statistic import ScanStatistic
 from mihari.baseline.signal import Baseline
 from mihari.config.monitor import Monitor
 from mihari.core.panel import Panel
@@ -26,20 +26,13 @@ from mihari.kinds.spec import kind_of
 Arrays = dict[str, NDArray[Any]]
 Stacks = dict[str, list[NDArray[Any]]]
 
-# How many periods before the judged ones are kept of each array. The furthest that anything looks
-# back is a run of zeros. The level, scale, offset and residual are kept whole, for the EWM detector
-# and the CUSUM. What is not kept is NaN when loaded, and the detectors' contract test sees a use.
-_KEPT_HISTORY = {
-    "expected": LONGEST_ZEROS,
-    "common_factor": LONGEST_ZEROS,
-    "dispersion": LONGEST_ZEROS,
-    "levels.slow": LONGEST_ZEROS,
-    "levels.gain": 0,
-    "least": 0,
-    "most": 0,
-}
-# No detector sees an optional signal. The level before a run of zeros may rest on two more weeks.
-_OPTIONAL_HISTORY = {"scale": LONGEST_ZEROS + 14, "levels.level": LONGEST_ZEROS, "residual": 0}
+# Findings read these from `Baselines.earliest` on, and the next only in the periods to be judged.
+# The level, scale, offset and residual are kept whole, for the EWM detector and the CUSUM. What is
+# not kept is NaN when loaded, and the detectors' contract test sees a use.
+_FOR_RUNS = ("expected", "common_factor", "dispersion", "levels.slow")
+_FOR_JUDGED = ("levels.gain", "least", "most")
+# No detector sees an optional signal. The level before a run may rest on so many more periods.
+_LEAD_IN = 14
 _UNREAD = ("levels.former", "levels.dispersion")
 _OWN_FIELDS = [field.name for field in fields(Baseline) if field.name not in ("signal", "levels")]
 _FIELDS = [*_OWN_FIELDS, *(f"levels.{name}" for name in Levels._fields)]
@@ -86,23 +79,30 @@ def baselines_to_arrays(baselines: Baselines) -> Iterator[tuple[str, Stacks]]:
     """Flatten baselines, but for their panel. A field has each signal's (series, kept periods)."""
     scans = [part for pair in baselines.every_scan for scan in pair for part in scan]
     yield "scans", {"scans": scans, "judged": [baselines.warm, baselines.judged]}
+    earliest = baselines.earliest
+    required = dict.fromkeys(_FOR_RUNS, earliest) | dict.fromkeys(_FOR_JUDGED, baselines.start)
+    optional = required | {
+        "scale": max(earliest - _LEAD_IN, 0),
+        "levels.level": earliest,
+        "residual": baselines.start,
+    }
     groups = {
-        "required": (baselines.by_signal, _KEPT_HISTORY),
-        "optional": (baselines.optional, _KEPT_HISTORY | _OPTIONAL_HISTORY),
+        "required": (baselines.by_signal, required),
+        "optional": (baselines.optional, optional),
     }
     for name in set(_FIELDS).difference(_UNREAD):
-        stacks = {}
-        for group, (members, history) in groups.items():
-            first = max(baselines.start - history.get(name, baselines.start), 0)
-            if members:
-                stacks[group] = [attrgetter(name)(one)[:, first:] for one in members]
+        stacks = {
+            group: [attrgetter(name)(one)[:, firsts.get(name, 0) :] for one in members]
+            for group, (members, firsts) in groups.items()
+            if members
+        }
         yield name, stacks
 
 
 def baselines_from_arrays(
     load: Callable[[str], Arrays], monitor: Monitor, panel: Panel, first_day: date
 ) -> Baselines:
-    """Rebuild what `baselines_to_arrays` flattened. `load` gives one field's stacked arrays."""
+    """Rebuild what `baselines_to_arrays` flattened. `load` gives a field, maybe read-only."""
     kind = kind_of(monitor.kind)
     load = cache(load)
     parts = load("scans")["scans"]

@@ -187,7 +187,7 @@ def joint_codes(codes: Sequence[Ints], length: int) -> Ints:
     return pd.factorize(joint, size_hint=_FIRST_TABLE)[0]
 
 
-def _encode(column: pd.Series, **options: bool) -> tuple[Ints, pd.Index]:
+def _encode(column: pd.Series, **options: bool) -> tuple[NDArray[Any], pd.Index]:
     """Number a column's values, in as few bytes as will do."""
     codes, values = pd.factorize(column, size_hint=_FIRST_TABLE, **options)
     return codes.astype(np.min_scalar_type(-len(values) - 1)), values

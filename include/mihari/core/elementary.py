@@ -1,6 +1,7 @@
 """Provides log and exp for kernels. A loop that calls the C library's takes one series at a time.
 
-Both split off a power of two and sum a series for the rest, and are good to about 1e-15.
+Both split off a power of two and sum a series for the rest. Between 1e-300 and 1e300, they are good
+to 13 digits or more.
 """
 
 from math import factorial

@@ -52,12 +52,13 @@ def across_series(function: _Function) -> _Function:
     return cast(_Function, call)
 
 
-def lane_record(*vectors: str, **matrices: int) -> np.dtype:
-    """Define a record of (LANES,) vectors, and of matrices with so many rows of LANES.
+def lane_record(vectors: str = "", **matrices: int) -> np.dtype:
+    """Define a record of vectors, named as for `namedtuple`, and of matrices with so many rows.
 
     The compiler knows where each of a record's fields lies, so loops over them need no checks.
     """
-    shapes = dict.fromkeys(vectors, (LANES,)) | {k: (rows, LANES) for k, rows in matrices.items()}
+    shapes: dict[str, tuple[int, ...]] = dict.fromkeys(vectors.split(), (LANES,))
+    shapes |= {name: (rows, LANES) for name, rows in matrices.items()}
     return np.dtype([(name, float, shape) for name, shape in shapes.items()], align=True)
 
 

@@ -90,7 +90,7 @@ class Panel:
         return np.asarray(~np.all(same, axis=0))
 
     def since(self, start: int) -> "Panel":
-        """Return the values from a period on, which must be the first of its day."""
+        """Make a new panel of only the values from a period on, which must begin a day."""
         days = DayRange(self.periods.dates[start], self.periods.days.last)
         values = {name: cells[:, start:] for name, cells in self.values.items()}
         return Panel(

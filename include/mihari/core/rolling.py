@@ -20,7 +20,7 @@ from mihari.core.kernels import (
 )
 
 _PLACES_AT_ONCE = 4
-_WINDOW = lane_record("count", "leaving", "joining", "quantile")
+_WINDOW = lane_record("count leaving joining quantile")
 
 
 @across_series
@@ -115,7 +115,7 @@ def _quantiles(
 
 @inlined
 def replace_sorted(ordered: Floats, counts: Floats, old: Floats, new: Floats) -> None:
-    """Swap an old value for a new one in each sorted column. NaN is none, and is left in both."""
+    """Swap an old value for a new one in each sorted column, then set both to NaN, for none."""
     for lane in range(LANES):
         counts[lane] += np.isnan(old[lane]) - np.isnan(new[lane])
         old[lane] = old[lane] if old[lane] < np.inf else np.inf

@@ -62,6 +62,6 @@ class Signal:
     # The share of the exposure that belongs to the days before, as after a silence.
     carried: Floats | None = None
 
-    def less(self, offset: Floats) -> Floats:
+    def net_of(self, offset: Floats) -> Floats:
         """Take a baseline's offset off the amount. A count has none."""
         return self.amount if self.spec.is_count else self.amount - offset

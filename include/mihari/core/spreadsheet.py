@@ -57,12 +57,11 @@ def _cells(column: pd.Series) -> Callable[[slice], pa.Array]:
     if column.dtype.kind == "f":
         numbers = column.to_numpy(float, na_value=np.nan) + 0.0
         return lambda rows: _written_numbers(numbers[rows])
+    if column.dtype == object:
+        # Or else True and 1 would be one value.
+        column = column.map(str, na_action="ignore")
     codes, values = pd.factorize(column)
-    texts = (
-        _quoted(_harmless(text) if isinstance(value, str) else text)
-        for value, text in zip(values, values.astype(str), strict=True)
-    )
-    distinct = pa.array(texts, pa.string())
+    distinct = pa.array([_quoted(_harmless(text)) for text in values.astype(str)], pa.string())
     return lambda rows: distinct.take(pa.array(codes[rows], mask=codes[rows] < 0))
 
 

@@ -122,7 +122,7 @@ def costly_runs(baselines: Baselines, thresholds: Thresholds) -> list[CostlyRun]
 
 
 def usual_levels(baselines: Baselines, signal: str) -> Floats:
-    """Give the level that a run beginning in each period is compared with.
+    """Give the level that a run is compared with, for each period from `earliest` on.
 
     The current level may have followed a spike or a fault, so a ratio takes its long-run level,
     and a volume the middle one of those two and its recent median. A series too young for a level
@@ -134,11 +134,10 @@ def usual_levels(baselines: Baselines, signal: str) -> Floats:
 
 
 def _usual_levels(baselines: Baselines, signal: str) -> Floats:
-    """Work out the levels as far back as a run can begin. Earlier ones are NaN."""
     baseline = baselines.named[signal]
-    first = max(baselines.start - LONGEST_ZEROS, 0)
+    first = baselines.earliest
     lead_in = min(first, _RANGE_DAYS)
-    amount = baseline.signal.less(baseline.offset)[:, first - lead_in :]
+    amount = baseline.signal.net_of(baseline.offset)[:, first - lead_in :]
     scale = baseline.scale[:, first - lead_in :]
     current = baseline.levels.level[:, first:]
     levels = np.empty_like(baseline.scale)
@@ -182,8 +181,8 @@ def _costly_run(baselines: Baselines, move: CostlyMove, significance: Floats) ->
     baseline = baselines.named[move.signal]
     signal = baseline.signal
     is_spend = move.signal == baselines.kind.spend
+    first = baselines.earliest
     # Runs that end a few periods before the judged ones tell whether a move is news.
-    first = max(baselines.start - LONGEST_ZEROS, 0)
     start = baselines.start - _GOES_ON - first
     reach = np.s_[:, first:]
     amount = signal.amount[reach]

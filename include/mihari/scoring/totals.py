@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mihari.baseline.baselines import Baselines
+from mihari.baseline.scan_statistic import LONGEST_ZEROS
 from mihari.baseline.signal import Baseline
 from mihari.config.monitor import Monitor
 from mihari.core.arrays import Bools, Floats, divide, first_known
@@ -53,7 +54,8 @@ def total_moves(baselines: Baselines, draft: pd.DataFrame) -> list[TotalMove]:
         draft["alert"], ["series", "time", "since", "reason", "status", "leads"]
     ].to_numpy():
         if move := by_theme.get(kind.theme(reason)):
-            periods = place[time] - place[since] + 1
+            # Only a rule can have been broken for longer.
+            periods = min(place[time] - place[since] + 1, LONGEST_ZEROS)
             subject = Subject(baselines.monitor, baselines.panel, rows[key], place[time])
             lead = describer.departures(subject, periods, alone=True).get(move.signal)
             if lead and lead.expected > 0 and move.sign * (lead.amount - lead.expected) > 0:

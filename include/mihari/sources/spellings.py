@@ -237,20 +237,20 @@ DAILY_TOTAL = (
     r"|(gefilterte )?kampagnen|pesquisa|búsqueda|suche|recherche)$"
 )
 
-# How each month's name starts, where that is not as in English.
+# How each month's name starts, without its accents, in languages other than English.
 MONTHS = {
-    "jan": "ene|jän",
-    "feb": "f[eé]v",
-    "mar": "mär|mrz",
+    "jan": "ene|jan",
+    "feb": "fev",
+    "mar": "mar|mrz",
     "apr": "abr|avr",
     "may": "mai",
     "jun": "juin",
     "jul": "juil",
-    "aug": "ago|ao[uû]",
+    "aug": "ago|aou",
     "sep": "set",
     "oct": "o[uk]t",
     "nov": "nov",
-    "dec": "dez|dic|déc",
+    "dec": "dez|dic|dec",
 }
 
 

@@ -69,7 +69,8 @@ class TimeReader:
                 # A cast that fails is slow, so a few cells are tried first.
                 text[:10].cast(iso)
                 return _typed(text.cast(iso))
-        text = pc.utf8_trim_whitespace(pc.utf8_lower(pc.utf8_normalize(text, "NFKC")))
+        unaccented = pc.replace_substring_regex(pc.utf8_normalize(text, "NFKD"), r"\pM", "")
+        text = pc.utf8_trim_whitespace(pc.utf8_lower(unaccented))
         parts = pc.extract_regex(_in_english(text), _WRITTEN)
         part = {field.name: cells for field, cells in zip(parts.type, parts.flatten(), strict=True)}
         clock = self._days(part) + _time_of_day(part)

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mihari.errors import MihariError
+
 Array = NDArray[Any]
 
 _ALIGNMENT = 64
@@ -24,6 +26,8 @@ def pack_arrays(arrays: Mapping[str, Array | list[Array]]) -> bytes:
     size = 0
     for name, value in arrays.items():
         parts = value if isinstance(value, list) else [value]
+        if len({(part.dtype, part.shape) for part in parts}) > 1:
+            raise ValueError(f"the parts of {name} differ in type or shape")
         # Counts have no offset, and most monitors no special day.
         blank = parts[0].dtype.kind in "bf" and not any(map(_has_any, parts))
         layout[name] = {
@@ -43,8 +47,10 @@ def pack_arrays(arrays: Mapping[str, Array | list[Array]]) -> bytes:
 
 
 def unpack_arrays(content: memoryview) -> dict[str, Array]:
-    """Read what `pack_arrays` wrote. The arrays share the memory of `content`."""
+    """Read what was packed. Arrays share the memory of `content`, or are read-only."""
     body = _LENGTH_BYTES + int.from_bytes(content[:_LENGTH_BYTES])
+    if body > len(content):
+        raise MihariError("A working file is from another version. Clear the run from 'extract' on")
     layout = json.loads(bytes(content[_LENGTH_BYTES:body]))
     return {name: _unpack(content[body:], **own) for name, own in layout.items()}
 

@@ -46,16 +46,16 @@ LOOK_BACK = 6
 
 # What each series carries from period to period. Weighted sums have a row for each memory, or for
 # each weekday.
-_PAST = lane_record(
-    *("highest", "lowest", "shortfall"),
-    **dict.fromkeys(("amounts", "exposures", "errors", "periods"), len(_MEMORIES)),
-    **dict.fromkeys(("weekday_moves", "weekday_weights"), 7),
+_STATE = lane_record(
+    "highest lowest shortfall",
+    amounts=len(_MEMORIES),
+    exposures=len(_MEMORIES),
+    errors=len(_MEMORIES),
+    periods=len(_MEMORIES),
+    weekday_moves=7,
+    weekday_weights=7,
 )
-_NOW = lane_record(
-    *("seen", "exposed", "one", "age", "special"),
-    *("usable", "rate", "due", "weekday", "lost"),
-    gaps=len(_MEMORIES),
-)
+_NOW = lane_record("seen exposed one age special usable rate due weekday lost", gaps=len(_MEMORIES))
 
 
 class Witnesses(NamedTuple):
@@ -85,7 +85,7 @@ def network_inputs(
             age=by_period(age),
             special=by_period(special),
             first=first,
-            past=aligned(1, _PAST)[0],
+            state=aligned(1, _STATE)[0],
             now=aligned(1, _NOW)[0],
         )
         _fill_peers(own, witnesses)
@@ -132,7 +132,7 @@ def _fill_own(
     age: Ints,
     special: Bools,
     first: int,
-    past: Record,
+    state: Record,
     now: Record,
 ) -> None:
     """Set each amount against its running means, its recent roughness, range and weekday.
@@ -146,38 +146,41 @@ def _fill_own(
             load_lanes(unit, t, top, now.one)
             load_lanes(age, t, top, now.age)
             load_lanes(special, t, top, now.special)
-            _forget(past, now)
-            _compare(past, now, t % 7)
-            for lane in range(min(LANES, len(own) - top) if t >= first else 0):
-                if now.usable[lane] and past.exposures[0, lane]:
-                    _write(past, now, lane, own, top + lane, t - first)
-            _learn_errors(past, now, t % 7)
-            _learn_amounts(past, now)
+            _forget(state, now)
+            _compare(state, now, t % 7)
+            if t >= first:
+                for lane in range(min(LANES, len(own) - top)):
+                    if now.usable[lane] and state.exposures[0, lane]:
+                        _write(state, now, lane, own, top + lane, t - first)
+            _learn_errors(state, now, t % 7)
+            _learn_amounts(state, now)
 
 
 @inlined
-def _forget(past: Record, now: Record) -> None:
+def _forget(state: Record, now: Record) -> None:
     """Start afresh the series that are new."""
     new = 0
     for lane in range(LANES):
         new += now.age[lane] == 0
-    for lane in range(LANES if new else 0):
+    if not new:
+        return
+    for lane in range(LANES):
         if now.age[lane] == 0:
-            past.amounts[:, lane] = past.exposures[:, lane] = past.shortfall[lane] = 0.0
-            past.weekday_moves[:, lane] = past.weekday_weights[:, lane] = 0.0
-            past.errors[:, lane] = _FIRST_ROUGHNESS
-            past.periods[:, lane] = 1.0
+            state.amounts[:, lane] = state.exposures[:, lane] = state.shortfall[lane] = 0.0
+            state.weekday_moves[:, lane] = state.weekday_weights[:, lane] = 0.0
+            state.errors[:, lane] = _FIRST_ROUGHNESS
+            state.periods[:, lane] = 1.0
 
 
 @inlined
-def _compare(past: Record, now: Record, weekday: int) -> None:
+def _compare(state: Record, now: Record, weekday: int) -> None:
     for k in range(len(_MEMORIES)):
         for lane in range(LANES):
             half = now.one[lane] / 2
-            now.due[lane] = now.exposed[lane] * past.amounts[k, lane] / past.exposures[k, lane]
+            now.due[lane] = now.exposed[lane] * state.amounts[k, lane] / state.exposures[k, lane]
             now.gaps[k, lane] = log((now.seen[lane] + half) / (now.due[lane] + half))
-    moves = past.weekday_moves[weekday]
-    weights = past.weekday_weights[weekday]
+    moves = state.weekday_moves[weekday]
+    weights = state.weekday_weights[weekday]
     for lane in range(LANES):
         seen = now.seen[lane]
         due = now.due[lane]
@@ -187,63 +190,65 @@ def _compare(past: Record, now: Record, weekday: int) -> None:
         now.weekday[lane] = moves[lane] / (weights[lane] + 1)
         # A CUSUM of the log likelihood ratio that two thirds of the count are lost.
         step = (2 / 3 * due - np.log(3) * seen) / (now.one[lane] + due / 6)
-        now.lost[lane] = max(past.shortfall[lane] + step, 0.0)
+        now.lost[lane] = max(state.shortfall[lane] + step, 0.0)
 
 
 @inlined
-def _write(past: Record, now: Record, lane: int, own: Singles, row: int, period: int) -> None:
+def _write(state: Record, now: Record, lane: int, own: Singles, row: int, period: int) -> None:
     out = own[row, period]
     rate = now.rate[lane]
     due = now.due[lane]
     for k in range(len(_MEMORIES)):
-        rough = past.errors[k, lane] / past.periods[k, lane] + 0.01
+        rough = state.errors[k, lane] / state.periods[k, lane] + 0.01
         out[_GAPS + k] = _squashed(2 * now.gaps[k, lane])
         out[_DEVIATIONS + k] = _squashed((now.gaps[k, lane] - now.weekday[lane]) / (2 * rough))
         out[_ROUGHNESS + k] = 2 * np.sqrt(rough) - 1
     out[_COUNT] = min(np.log1p(due / now.one[lane]), 8.0) / 2 - 1
     out[_WEEKDAY] = _squashed(2 * now.weekday[lane])
     out[_ZERO] = now.seen[lane] == 0
-    out[_ABOVE] = 2 * (rate - past.highest[lane]) / (rate + past.highest[lane])
-    out[_BELOW] = 2 * (past.lowest[lane] - rate) / (rate + past.lowest[lane])
+    out[_ABOVE] = 2 * (rate - state.highest[lane]) / (rate + state.highest[lane])
+    out[_BELOW] = 2 * (state.lowest[lane] - rate) / (rate + state.lowest[lane])
     out[_SHORTFALL] = _squashed(now.lost[lane] / 3)
     out[_EVIDENCE] = due / (due + 5 * now.one[lane])
 
 
 @inlined
-def _learn_errors(past: Record, now: Record, weekday: int) -> None:
-    moves = past.weekday_moves[weekday]
-    weights = past.weekday_weights[weekday]
+def _learn_errors(state: Record, now: Record, weekday: int) -> None:
+    moves = state.weekday_moves[weekday]
+    weights = state.weekday_weights[weekday]
     for lane in range(LANES):
-        if (now.usable[lane] != 0) & (past.exposures[0, lane] != 0):
-            past.shortfall[lane] = min(now.lost[lane], 20.0)
+        if (now.usable[lane] != 0) & (state.exposures[0, lane] != 0):
+            state.shortfall[lane] = min(now.lost[lane], 20.0)
             moves[lane] = _WEEKDAY_MEMORY * moves[lane] + min(max(now.gaps[1, lane], -3.0), 1.0)
             weights[lane] = _WEEKDAY_MEMORY * weights[lane] + 1
     for k in range(len(_MEMORIES)):
         for lane in range(LANES):
-            most = 5 * past.errors[k, lane] / past.periods[k, lane] + 0.02
+            most = 5 * state.errors[k, lane] / state.periods[k, lane] + 0.02
             error = min(abs(now.gaps[k, lane] - now.weekday[lane]), most)
-            if (now.usable[lane] != 0) & (past.exposures[0, lane] != 0):
-                past.errors[k, lane] = _ROUGHNESS_MEMORIES[k] * past.errors[k, lane] + error
-                past.periods[k, lane] = _ROUGHNESS_MEMORIES[k] * past.periods[k, lane] + 1
+            if (now.usable[lane] != 0) & (state.exposures[0, lane] != 0):
+                state.errors[k, lane] = _ROUGHNESS_MEMORIES[k] * state.errors[k, lane] + error
+                state.periods[k, lane] = _ROUGHNESS_MEMORIES[k] * state.periods[k, lane] + 1
 
 
 @inlined
-def _learn_amounts(past: Record, now: Record) -> None:
+def _learn_amounts(state: Record, now: Record) -> None:
     for lane in range(LANES):
         if now.usable[lane]:
             rate = now.rate[lane]
             seen = now.seen[lane]
-            is_first = past.exposures[0, lane] == 0
-            highest = past.highest[lane] + _RANGE_DECAY * (rate - past.highest[lane])
-            lowest = past.lowest[lane] / (1 - _RANGE_DECAY * (1 - past.lowest[lane] / rate))
-            past.highest[lane] = rate if is_first else max(rate, highest)
-            past.lowest[lane] = rate if is_first else min(rate, lowest)
+            is_first = state.exposures[0, lane] == 0
+            highest = state.highest[lane] + _RANGE_DECAY * (rate - state.highest[lane])
+            lowest = state.lowest[lane] / (1 - _RANGE_DECAY * (1 - state.lowest[lane] / rate))
+            state.highest[lane] = rate if is_first else max(rate, highest)
+            state.lowest[lane] = rate if is_first else min(rate, lowest)
             capped = min(seen, _MOST_RATIO * (now.due[lane] + now.one[lane]))
             kept = seen if is_first | (now.age[lane] <= 7) else capped
             for k in range(len(_MEMORIES)):
                 memory = _MEMORIES[k]
-                past.amounts[k, lane] = memory * past.amounts[k, lane] + (kept if k == 2 else seen)
-                past.exposures[k, lane] = memory * past.exposures[k, lane] + now.exposed[lane]
+                state.amounts[k, lane] = memory * state.amounts[k, lane] + (
+                    kept if k == 2 else seen
+                )
+                state.exposures[k, lane] = memory * state.exposures[k, lane] + now.exposed[lane]
 
 
 @inlined

@@ -74,10 +74,11 @@ def _weighted_moments(
             weight[row] *= keep[row]
             scatter[row] *= keep[row]
             squared_weight[row] *= keep[row] ** 2
-        for row in range(rows if t >= start else 0):
-            moments[0, t - start, row] = count[row]
-            moments[1, t - start, row] = mean[row]
-            moments[2, t - start, row] = deviation[row]
+        if t >= start:
+            for row in range(rows):
+                moments[0, t - start, row] = count[row]
+                moments[1, t - start, row] = mean[row]
+                moments[2, t - start, row] = deviation[row]
         for row in range(rows):
             value = values[t, row]
             if not np.isnan(value):

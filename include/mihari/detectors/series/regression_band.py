@@ -42,8 +42,8 @@ def fit_lines(values: Floats, window: int, start: int) -> Lines:
     lines = Lines(np.zeros(shape), np.zeros(shape), np.zeros(shape))
     for t in range(start, len(values)):
         count = lines.points[t - start]
-        mean = lines.forecast[t - start]
-        across = lines.slope[t - start]
+        mean = np.zeros(len(count))
+        across = np.zeros(len(count))
         centre = np.zeros(len(count))
         along = np.zeros(len(count))
         for u in range(max(0, t - window), t):
@@ -62,8 +62,9 @@ def fit_lines(values: Floats, window: int, start: int) -> Lines:
                 across[row] += x * or_zero(values[u, row] - mean[row])
                 along[row] += x * x
         for row in range(len(count)):
-            across[row] /= along[row]
-            mean[row] -= across[row] * centre[row]
+            slope = across[row] / along[row]
+            lines.slope[t - start, row] = slope
+            lines.forecast[t - start, row] = mean[row] - slope * centre[row]
     return lines
 
 

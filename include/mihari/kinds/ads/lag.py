@@ -55,8 +55,9 @@ def take_snapshot(rows: pd.DataFrame, extracted: date) -> pd.DataFrame:
     outcomes = [name for name in ("conversions", "conversion_value") if name in rows]
     recent = aged[aged["age"] >= 1].dropna(subset=outcomes, how="all")
     columns = ["clicks", *outcomes]
-    days = recent.groupby(["series", "age"], as_index=False)[columns].sum()
-    largest = days.groupby("series")[outcomes].sum().nlargest(_MOST_SERIES, outcomes)
+    days = recent.groupby(["series", "age"], as_index=False, observed=True)[columns].sum()
+    largest = days.groupby("series", observed=True)[outcomes].sum()
+    largest = largest.nlargest(_MOST_SERIES, outcomes)
     return days[days["series"].isin(largest.index)]
 
 

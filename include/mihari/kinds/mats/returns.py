@@ -20,7 +20,7 @@ def boxes_put_back(
     lifted_at = pd.to_datetime(rows["off_since"], unit="s", utc=True)
     lifted = rows["held"].notna() & (lifted_at >= rows["time"])
     was_on = lifted | (rows["weight"].notna() & lifted_at.isna())
-    last_on = rows["time"].where(was_on).groupby(rows["series"]).transform("max")
+    last_on = rows["time"].where(was_on).groupby(rows["series"], observed=True).transform("max")
     back = lifted & (last_on > rows["time"])
     if still_off := set(rows.loc[lifted & ~back, "series"]):
         back |= lifted & rows["series"].isin(_seen_on(still_off, read_later(), monitor))
