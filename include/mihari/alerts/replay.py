@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import date, timedelta
 from itertools import count
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import pandas as pd
 
@@ -16,6 +16,7 @@ from mihari.alerts.pending import FOLLOWED_DAYS
 from mihari.alerts.updates import FINDING_TOPICS, Situation, Update
 from mihari.config.monitor import Monitor
 from mihari.config.settings import Settings
+from mihari.core.arrays import Ints
 from mihari.core.groups import WHOLE
 from mihari.incidents.alert import Alert, instant
 from mihari.incidents.incident import Incident, reconciled
@@ -56,11 +57,12 @@ def replay_mornings(monitor: Monitor, settings: Settings, verdicts: pd.DataFrame
     tracker = _IncidentTracker(figures.__getitem__)
     history: dict[int, list[DeliveryRecord]] = defaultdict(list)
     mornings = []
-    day: Any
-    for day, own in judged.groupby("day"):
+    series = judged["series"].to_numpy(object)
+    is_quiet = (judged["status"] == "ok").to_numpy()
+    for day, own in sorted(cast(dict[date, Ints], judged.groupby("day").indices).items()):
         # A quiet period matters only to a series that has an incident.
-        followed = [*tracker.open_series, *own.loc[own["status"] != "ok", "series"]]
-        rows = _as_dicts(own[own["series"].isin(followed)])
+        followed = {*tracker.open_series, *series[own[~is_quiet[own]]]}
+        rows = _as_dicts(judged.take([at for at in own if series[at] in followed]))
         periods = list(map(_period, rows))
         found = zip((period for _, period in periods), rows, strict=True)
         today = {period: row for period, row in found if isinstance(period, Alert)}

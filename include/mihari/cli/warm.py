@@ -22,10 +22,13 @@ def main() -> None:
     from mihari.simulation.mats import simulate_mats
     from mihari.steps.scan import Scan
 
+    ads = simulate_ads(_DAYS, 5).rows
+    # A jump, so that a finding is put into words.
+    ads.loc[ads["time"].idxmax(), "cost"] *= 100
     mats = simulate_mats(_DAYS, 5, readings_per_day=4).rows
     metrics = mats.rename(columns={"weight_g": "value"})
     cases: list[tuple[KindName, Grain, pd.DataFrame]] = [
-        ("ads", "day", simulate_ads(_DAYS, 5).rows),
+        ("ads", "day", ads),
         ("mats", "day", mats),
         ("metrics", "hour", metrics),
     ]
