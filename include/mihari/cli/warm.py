@@ -24,7 +24,7 @@ def main() -> None:
 
     ads = simulate_ads(_DAYS, 5).rows
     # A jump, so that a finding is put into words.
-    ads.loc[ads["time"].idxmax(), "cost"] *= 100
+    ads.loc[ads.nlargest(1, "time").index, "cost"] *= 100
     mats = simulate_mats(_DAYS, 5, readings_per_day=4).rows
     metrics = mats.rename(columns={"weight_g": "value"})
     cases: list[tuple[KindName, Grain, pd.DataFrame]] = [
