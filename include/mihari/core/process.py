@@ -22,7 +22,9 @@ def tune_process() -> None:
     # Batches and tasks already fill the cores. A numeric library's own threads would only spin.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     os.environ.setdefault("JAX_CPU_ENABLE_ASYNC_DISPATCH", "false")
+    # So that NumPy can reuse the memory that Arrow frees.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # What is there by now, such as Airflow, stays to the end.
     gc.freeze()
     gc.set_threshold(_COLLECT_EVERY)
     # Python would go through every object of every library several times more as it ends.
