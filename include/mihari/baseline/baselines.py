@@ -19,6 +19,8 @@ from mihari.core.signals import Signal
 from mihari.kinds.spec import KindSpec, kind_of
 
 _WARM_UP = {"day": 14, "hour": 48}
+# A run is set against the usual level and range of so many days before it.
+RANGE_DAYS = 14
 
 # Rows, and periods counted from the start of the panel.
 Cells = tuple[Ints, Ints]

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mihari.core.arrays import Floats, Ints
+from mihari.core.elementary import or_zero
 from mihari.core.kernels import across_series, inlined
-from mihari.core.rolling import or_zero
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from mihari.baseline.completeness import Completeness, cut_short, stands_apart
 from mihari.baseline.holds import Cause, Hold
 from mihari.config.monitor import Monitor
-from mihari.core.arrays import Bools, Floats, Ints, earlier, lazy, run_lengths
+from mihari.core.arrays import Bools, Floats, Ints, earlier, lazy, run_lengths, running_max
 from mihari.core.panel import Panel, blank_cells
 from mihari.kinds.spec import kind_of
 
@@ -121,14 +121,14 @@ def _null_columns(loaded: LoadedRows, lost: Collection[str]) -> Iterator[Hold]:
 def _null_cells(loaded: LoadedRows, name: str, blank: Bools) -> Bools:
     """Mark the blank cells that do not mean zero. Some platforms never write a zero at all."""
     filled = loaded.mark(~blank)
-    had_values = _so_far(filled)
+    had_values = running_max(filled)
     empty = loaded.mark(blank & ~loaded.flag("set_aside")) & ~filled
     everywhere = ~filled.any(axis=0) & had_values.any(axis=0)
     stray = empty & ~everywhere
     zeros = loaded.mark(~blank & (loaded.rows[name].to_numpy(float) == 0))
-    writes_zeros = _so_far(zeros.any(axis=0))
-    blank_is_zero = _so_far(stray.any(axis=0)) & ~writes_zeros
-    has_habit = _so_far(filled & _so_far(stray & had_values))
+    writes_zeros = running_max(np.asarray(zeros.any(axis=0)))
+    blank_is_zero = running_max(np.asarray(stray.any(axis=0))) & ~writes_zeros
+    has_habit = running_max(filled & running_max(stray & had_values))
     sudden = empty & had_values & ~has_habit
     in_many = _are_many(sudden, loaded.panel.reported) & writes_zeros
     return np.asarray(empty & had_values & everywhere & ~blank_is_zero | sudden & in_many)
@@ -242,7 +242,3 @@ def _shrunken_cells(loaded: LoadedRows, spend: Floats) -> Bools:
 def _are_many(cells: Bools, reported: Bools) -> Bools:
     """Mark the periods in which many of the series that reported are marked."""
     return np.asarray(cells.sum(axis=0) >= np.maximum(_MANY, _MANY_SHARE * reported.sum(axis=0)))
-
-
-def _so_far(cells: Bools | np.bool_) -> Bools:
-    return np.logical_or.accumulate(cells, axis=-1)

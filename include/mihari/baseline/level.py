@@ -18,7 +18,7 @@ from mihari.baseline.noise import (
     update_dispersion,
 )
 from mihari.core.arrays import Bools, Floats, Ints
-from mihari.core.elementary import exp
+from mihari.core.elementary import exp, has_rate
 from mihari.core.kernels import across_series, inlined, kernel
 from mihari.core.signals import SignalSpec
 
@@ -179,7 +179,7 @@ def _new_state(rows: int) -> _State:
 
 @inlined
 def _is_known(now: _Period, row: int) -> bool:
-    return bool((not np.isnan(now.amount[row])) & (now.exposure[row] > 0))
+    return has_rate(now.amount[row], now.exposure[row])
 
 
 @inlined
@@ -386,7 +386,7 @@ def _typical_rate(amount: Floats, exposure: Floats) -> float:
     total = weight = top_amount = top_exposure = 0.0
     n = 0
     for i in range(len(amount)):
-        if not np.isnan(amount[i]) and exposure[i] > 0:
+        if has_rate(amount[i], exposure[i]):
             if n == 0 or amount[i] * top_exposure > top_amount * exposure[i]:
                 top_amount = amount[i]
                 top_exposure = exposure[i]

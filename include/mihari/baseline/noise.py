@@ -39,7 +39,7 @@ _SECANT = lane_record("wanted mean unit dispersion root step miss amount")
 def deviation(amount: float, mean: float, unit: float, dispersion: float, is_count: bool) -> float:
     """Measure one amount. A loop across series takes `measure_deviations` instead."""
     if is_count:
-        return count_deviation(amount, mean, unit, dispersion)
+        return _count_deviation(amount, mean, unit, dispersion)
     return _plain_deviation(amount, mean, unit, dispersion)
 
 
@@ -50,14 +50,14 @@ def measure_deviations(
     """Measure the amounts of one period."""
     if is_count:
         for row in range(len(out)):
-            out[row] = count_deviation(amount[row], mean[row], unit[row], dispersion[row])
+            out[row] = _count_deviation(amount[row], mean[row], unit[row], dispersion[row])
     else:
         for row in range(len(out)):
             out[row] = _plain_deviation(amount[row], mean[row], unit[row], dispersion[row])
 
 
 @inlined
-def count_deviation(amount: float, mean: float, unit: float, dispersion: float) -> float:
+def _count_deviation(amount: float, mean: float, unit: float, dispersion: float) -> float:
     seen = amount + _ADDED * unit
     usual = mean + _ADDED_TO_MEAN * unit
     shape = unit / dispersion
@@ -118,7 +118,7 @@ def _take_secant(secant: Record) -> int:
         step = max(secant.step[lane], _LEAST_ROOT - secant.root[lane])
         root = secant.root[lane] + step
         amount = (root * root * root - _ADDED) * unit if root > _LEAST_ROOT * (1 + 1e-12) else 0.0
-        reached = count_deviation(amount, secant.mean[lane], unit, secant.dispersion[lane])
+        reached = _count_deviation(amount, secant.mean[lane], unit, secant.dispersion[lane])
         miss = reached - secant.wanted[lane]
         goes_on = abs(step) >= 1e-7 * root
         secant.amount[lane] = secant.amount[lane] if np.isnan(step) else amount

@@ -9,9 +9,9 @@ import numpy as np
 
 from mihari.baseline.slot_means import slot_means
 from mihari.core.arrays import Floats, divide
-from mihari.core.kernels import across_series, inlined, kernel
+from mihari.core.elementary import has_rate, or_zero
+from mihari.core.kernels import across_series, kernel
 from mihari.core.periods import Periods
-from mihari.core.rolling import or_zero
 from mihari.core.signals import Signal
 
 _LEAST_FACTOR = 0.005
@@ -73,24 +73,19 @@ def _rates_around(amount: Floats, exposure: Floats, cycle: int) -> Floats:
         end = t + cycle // 2 + 1
         for u in range(max(end - cycle, 0), min(end, periods)):
             for row in range(rows):
-                known = _is_known(amount[u, row], exposure[u, row])
+                known = has_rate(amount[u, row], exposure[u, row])
                 total[row] += amount[u, row] if known else 0.0
                 weight[row] += exposure[u, row] if known else 0.0
         for row in range(rows):
             rates[t, row] = total[row] / weight[row]
     for row in range(rows):
         for first in range(periods):
-            if _is_known(amount[first, row], exposure[first, row]):
+            if has_rate(amount[first, row], exposure[first, row]):
                 centre = first + (cycle - 1) // 2
                 if centre < periods:
                     rates[first:centre, row] = rates[centre, row]
                 break
     return rates
-
-
-@inlined
-def _is_known(amount: float, exposure: float) -> bool:
-    return (not np.isnan(amount)) & (exposure > 0)
 
 
 @across_series

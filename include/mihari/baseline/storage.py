@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mihari.baseline.baselines import Baselines
+from mihari.baseline.baselines import RANGE_DAYS, Baselines
 from mihari.baseline.calendar import build_calendar
 from mihari.baseline.level import Levels
 from mihari.baseline.scan_statistic import ScanStatistic
@@ -31,8 +31,6 @@ Stacks = dict[str, list[NDArray[Any]]]
 # not kept is NaN when loaded, and the detectors' contract test sees a use.
 _FOR_RUNS = ("expected", "common_factor", "dispersion", "levels.slow")
 _FOR_JUDGED = ("levels.gain", "least", "most")
-# No detector sees an optional signal. The level before a run may rest on so many more periods.
-_LEAD_IN = 14
 _UNREAD = ("levels.former", "levels.dispersion")
 _OWN_FIELDS = [field.name for field in fields(Baseline) if field.name not in ("signal", "levels")]
 _FIELDS = [*_OWN_FIELDS, *(f"levels.{name}" for name in Levels._fields)]
@@ -81,8 +79,9 @@ def baselines_to_arrays(baselines: Baselines) -> Iterator[tuple[str, Stacks]]:
     yield "scans", {"scans": scans, "judged": [baselines.warm, baselines.judged]}
     earliest = baselines.earliest
     required = dict.fromkeys(_FOR_RUNS, earliest) | dict.fromkeys(_FOR_JUDGED, baselines.start)
+    # No detector sees an optional signal.
     optional = required | {
-        "scale": max(earliest - _LEAD_IN, 0),
+        "scale": max(earliest - RANGE_DAYS, 0),
         "levels.level": earliest,
         "residual": baselines.start,
     }

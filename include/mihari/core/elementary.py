@@ -1,7 +1,7 @@
-"""Provides log and exp for kernels. A loop that calls the C library's takes one series at a time.
+"""Provides functions of single numbers, which kernels can run across many series at once.
 
-Both split off a power of two and sum a series for the rest. Between 1e-300 and 1e300, they are good
-to 13 digits or more.
+A loop that calls the C library's log or exp takes one series at a time. These split off a power of
+two and sum a series for the rest. Between 1e-300 and 1e300, they are good to 13 digits or more.
 """
 
 from math import factorial
@@ -19,6 +19,18 @@ _ROUNDER = 1.5 * 2.0**_MANTISSA_BITS
 _LOG_SERIES = tuple(2 / (2 * n + 1) for n in range(10))
 _EXP_SERIES = tuple(1 / factorial(n) for n in range(14))
 _LARGEST_POWER = 700.0
+
+
+@inlined
+def or_zero(value: float) -> float:
+    """Take an unknown value as zero."""
+    return 0.0 if np.isnan(value) else value
+
+
+@inlined
+def has_rate(amount: float, exposure: float) -> bool:
+    """Tell whether an amount is known and has any exposure."""
+    return bool((not np.isnan(amount)) & (exposure > 0))
 
 
 @inlined

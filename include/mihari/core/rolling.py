@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from mihari.core.arrays import Floats
+from mihari.core.elementary import or_zero
 from mihari.core.kernels import (
     LANES,
     Record,
@@ -60,11 +61,6 @@ def trailing_means(values: Floats, window: int, start: int) -> tuple[Floats, Flo
     return counts, means
 
 
-@inlined
-def or_zero(value: float) -> float:
-    return 0.0 if np.isnan(value) else value
-
-
 def trailing_moments(values: Floats, window: int, start: int) -> tuple[Floats, Floats, Floats]:
     """Compute count, mean and sample standard deviation."""
     count, mean = trailing_means(values, window, start)
@@ -86,18 +82,17 @@ def trailing_quantile(values: Floats, share: float, window: int, start: int) -> 
     """Compute the quantile with linear interpolation, as numpy and pandas do."""
     places = math.ceil(min(window, values.shape[1]) / _PLACES_AT_ONCE) * _PLACES_AT_ONCE + 1
     columns = aligned(places * LANES, float)
-    return _quantiles(values, share, window, start, columns, aligned(1, _WINDOW))
+    return _quantiles(values, share, window, start, columns, aligned(1, _WINDOW)[0])
 
 
 @across_series
 def _quantiles(
-    values: Floats, share: float, window: int, start: int, columns: Floats, windows: Record
+    values: Floats, share: float, window: int, start: int, columns: Floats, own: Record
 ) -> Floats:
     periods, rows = values.shape
     result = np.empty((periods - start, rows))
     first = max(0, start - window)
     ordered = columns.reshape(-1, LANES)
-    own = windows[0]
     for top in range(0, rows, LANES):
         ordered[:] = np.inf
         own.count[:] = 0.0

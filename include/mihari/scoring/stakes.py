@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from mihari.baseline.baselines import Baselines
+from mihari.baseline.baselines import RANGE_DAYS, Baselines
 from mihari.baseline.noise import deviation
 from mihari.baseline.scan_statistic import LONGEST_ZEROS
 from mihari.config.monitor import Monitor
@@ -40,8 +40,7 @@ _USUAL_DAYS = 28
 _LATELY_DAYS = 3
 # An account must be this old before a first day of spend counts as a jump.
 _SETTLED_DAYS = 7
-# Spend must also leave the range in which it lay over so many days before.
-_RANGE_DAYS = 14
+# Spend must also leave, by this factor, the range in which it lay before.
 _BEYOND_RANGE = 1.3
 # The chance, over all series, that the noise of counting alone makes a costly move in a day.
 _BY_COUNTING = 0.005
@@ -136,7 +135,7 @@ def usual_levels(baselines: Baselines, signal: str) -> Floats:
 def _usual_levels(baselines: Baselines, signal: str) -> Floats:
     baseline = baselines.named[signal]
     first = baselines.earliest
-    lead_in = min(first, _RANGE_DAYS)
+    lead_in = min(first, RANGE_DAYS)
     amount = baseline.signal.net_of(baseline.offset)[:, first - lead_in :]
     scale = baseline.scale[:, first - lead_in :]
     current = baseline.levels.level[:, first:]
@@ -145,14 +144,14 @@ def _usual_levels(baselines: Baselines, signal: str) -> Floats:
     level = levels[:, first:]
     level[:] = baseline.levels.slow[:, first:]
     if baseline.signal.spec.pauses:
-        recent = trailing_quantile(amount / scale, 0.5, _RANGE_DAYS, lead_in)
+        recent = trailing_quantile(amount / scale, 0.5, RANGE_DAYS, lead_in)
         np.clip(recent, np.minimum(level, current), np.maximum(level, current), out=level)
     active = baselines.panel.age[:, first:] >= 0
     young = np.isnan(current) & active & ~baselines.calendar.planned[:, first:]
     if len(rows := np.flatnonzero(young.any(axis=1))):
         known = 0 * amount[rows] * scale[rows]
         so_far = divide(
-            *(trailing_means(x[rows] + known, _RANGE_DAYS, lead_in)[1] for x in (amount, scale))
+            *(trailing_means(x[rows] + known, RANGE_DAYS, lead_in)[1] for x in (amount, scale))
         )
         if signal == baselines.kind.spend:
             running = np.cumsum(baselines.panel.loaded)[first:] > _SETTLED_DAYS
@@ -191,7 +190,7 @@ def _costly_run(baselines: Baselines, move: CostlyMove, significance: Floats) ->
     usual_range = baseline.levels.level[reach] * _BEYOND_RANGE**move.sign
     if is_spend:
         begin = max(start - move.longest, 0)
-        edge = trailing_quantile(amount / scale, float(move.sign > 0), _RANGE_DAYS, begin)
+        edge = trailing_quantile(amount / scale, float(move.sign > 0), RANGE_DAYS, begin)
         usual_range[:, begin:] = edge * _BEYOND_RANGE**move.sign
     factor = move.total_factor if baselines.panel.of_totals else move.factor
     stake, periods = _scan_runs(

@@ -101,12 +101,11 @@ class Workspace:
         name = batch_file("baseline", batch, "baselines")
 
         def encode(baselines: Baselines) -> bytes:
-            fields = []
             for field, arrays in baselines_to_arrays(baselines):
                 key = f"{self._folder}{name}.{field}"
                 cast(Objects, self._objects).put(key, pack_arrays(arrays))
-                fields.append(field)
-            return json.dumps(fields).encode()
+            # This file comes last, and only says that the others are there.
+            return b""
 
         self._put(name, lambda: baselines, encode)
 

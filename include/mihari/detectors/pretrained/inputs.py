@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mihari.core.arrays import Bools, Floats, Ints
-from mihari.core.elementary import log
+from mihari.core.elementary import has_rate, log
 from mihari.core.kernels import (
     LANES,
     Record,
@@ -184,7 +184,7 @@ def _compare(state: Record, now: Record, weekday: int) -> None:
     for lane in range(LANES):
         seen = now.seen[lane]
         due = now.due[lane]
-        known = (not np.isnan(seen)) & (now.exposed[lane] > 0)
+        known = has_rate(seen, now.exposed[lane])
         now.usable[lane] = known & (now.age[lane] >= 0) & (now.special[lane] == 0)
         now.rate[lane] = (seen + now.one[lane] / 2) / now.exposed[lane]
         now.weekday[lane] = moves[lane] / (weights[lane] + 1)

@@ -10,8 +10,8 @@ from mihari.baseline.baselines import Baselines
 from mihari.baseline.noise import LEAST_DISPERSION
 from mihari.baseline.signal import Baseline
 from mihari.core.arrays import Bools, Floats, lazy
+from mihari.core.elementary import or_zero
 from mihari.core.kernels import across_series, inlined
-from mihari.core.rolling import or_zero
 
 # With fewer earlier values in its window, a detector abstains.
 LEAST_HISTORY = 7

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mihari.core.arrays import Floats
+from mihari.core.elementary import or_zero
 from mihari.core.kernels import across_series, inlined
-from mihari.core.rolling import or_zero
 from mihari.detectors.series.inputs import Deseasonalised, Scores, on_each_signal
 
 

@@ -10,9 +10,8 @@ from scipy.special import stdtr
 
 from mihari.baseline.signal import Baseline
 from mihari.core.arrays import Floats, Ints
-from mihari.core.elementary import exp, log
+from mihari.core.elementary import exp, log, or_zero
 from mihari.core.kernels import across_series, kernel
-from mihari.core.rolling import or_zero
 
 _FACTORS = np.array(
     [1e-3, 1 / 8, 1 / 5.5, 1 / 4, 1 / 2.8, 1 / 2, 1 / 1.5, 1 / 1.2, 1, 1.2, 1.5, 2, 3]
